@@ -1,0 +1,1 @@
+"""Events, reports, names and settings. Nothing here does I/O."""

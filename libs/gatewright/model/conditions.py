@@ -1,0 +1,52 @@
+"""Conditions as the installer reports them, and their merge into a stored list."""
+
+from collections.abc import Collection, Iterable
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, field_validator
+
+from gatewright.model.objects import Json
+from gatewright.model.redact import redact
+
+INSTALLED = "ControllerInstalled"
+CRDS_READY = "CRDsReady"
+READY = "ControllerReady"
+
+MESSAGE_LIMIT = 4096
+
+
+def safe_message(text: str) -> str:
+    text = redact(text)
+    return text if len(text) <= MESSAGE_LIMIT else text[: MESSAGE_LIMIT - 3] + "..."
+
+
+class Condition(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    type: str
+    status: Literal["True", "False", "Unknown"]
+    reason: str
+    message: str = ""
+
+    @field_validator("message")
+    @classmethod
+    def _safe(cls, message: str) -> str:
+        return safe_message(message)
+
+
+def condition(type_: str, holds: bool | None, reason: str, message: str = "") -> Condition:
+    return Condition(
+        type=type_, status="Unknown" if holds is None else "True" if holds else "False", reason=reason, message=message
+    )
+
+
+def merge_conditions(
+    stored: list[Json], wanted: Iterable[Condition], *, generation: int, now: str, dropped: Collection[str] = ()
+) -> list[Json]:
+    """Other writers' entries keep their place and content. A transition time moves only with the status."""
+    merged = {entry.get("type"): entry for entry in stored if entry.get("type") not in dropped}
+    for new in wanted:
+        old = merged.get(new.type, {})
+        since = old.get("lastTransitionTime", now) if old.get("status") == new.status else now
+        merged[new.type] = new.model_dump() | {"observedGeneration": generation, "lastTransitionTime": since}
+    return list(merged.values())

@@ -1,0 +1,82 @@
+"""The envelope of every message, and what watchers put in it."""
+
+from datetime import datetime
+from typing import ClassVar, Generic, Literal, TypeVar
+from zlib import crc32
+
+from pydantic import BaseModel
+
+from gatewright.model.objects import Json
+
+SCHEMA_VERSION = 1
+
+Key = tuple[str, str]  # namespace, name
+SyncState = Literal["syncing", "synced", "absent", "failing"]
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class Envelope(BaseModel, Generic[M]):
+    """A CloudEvent in structured JSON. Readers ignore fields they do not know."""
+
+    specversion: str = "1.0"
+    id: str
+    source: str
+    type: str
+    time: datetime
+    cluster: str
+    schemaversion: int
+    cause: str = ""
+    traceparent: str = ""
+    data: M
+
+
+class Position(BaseModel):
+    """What a watcher has published of one kind. A reader whose own sums agree has missed nothing."""
+
+    epoch: str = ""  # new with each list; empty before the first
+    serial: int = 0  # counts the changes of the epoch
+    count: int = 0
+    checksum: int = 0
+
+
+def checksum_term(key: Key, serial: int) -> int:
+    """One object's share of a checksum."""
+    return crc32(f"{key[0]}/{key[1]}/{serial}".encode())
+
+
+class Change(Position):
+    """An object as it is now, or its deletion, and the position after it."""
+
+    event_type: ClassVar[str] = "dev.gatewright.change"
+
+    kind: str
+    namespace: str = ""
+    name: str
+    object: Json | None = None
+    writer: str = ""
+
+
+class KindStatus(Position):
+    state: SyncState = "syncing"
+    reason: str = ""
+    last_contact: float = 0
+
+
+class Marker(BaseModel):
+    """A watcher group's sync marker and heartbeat for one cluster. It follows the changes that it counts."""
+
+    event_type: ClassVar[str] = "dev.gatewright.marker"
+
+    publisher: str
+    number: int
+    interval: float
+    kinds: dict[str, KindStatus]
+
+
+class Resync(BaseModel):
+    """Asks a watcher to publish kinds again."""
+
+    event_type: ClassVar[str] = "dev.gatewright.resync"
+
+    epochs: dict[str, str]  # for each kind, the epoch that did not add up

@@ -1,0 +1,92 @@
+"""How a watched kind is declared, and how its objects are cut down to what consumers need."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, get_args
+
+from gatewright.model.objects import Json, Ref, annotations_of, dig, digest
+
+Group = Literal["gateways", "platform", "olm", "operands", "routes"]
+GROUPS: tuple[Group, ...] = get_args(Group)
+
+_IDENTITY = ("name", "namespace", "uid", "creationTimestamp", "deletionTimestamp", "labels")
+_Fields = dict[str, "_Fields"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kind:
+    """One watch. Its selectors, namespace and annotation prefixes may name settings, as in `{release}`."""
+
+    key: str  # on the bus and in snapshots: lower-case letters, digits and dashes
+    watcher: Group
+    group: str
+    versions: tuple[str, ...]  # the first one served is used
+    kind: str
+    plural: str
+    namespaced: bool = True
+    custom: bool = False  # comes and goes with a CRD
+    namespace: str = ""  # empty means all
+    label_selector: str = ""
+    name: str = ""  # watch this one object only
+    keep: tuple[str, ...] = ()  # dotted paths beyond identity and labels; a path goes through lists
+    annotations: tuple[str, ...] = ()  # prefixes of the annotations to keep
+    digest_of: str = ""  # a top-level field that travels only as `digest`
+    management_only: bool = False  # watched on Gatewright's own cluster alone
+
+    @property
+    def crd_name(self) -> str:
+        return f"{self.plural}.{self.group}"
+
+    @property
+    def metadata_only(self) -> bool:
+        return not self.digest_of and all(path.startswith("metadata.") for path in self.keep)
+
+    @property
+    def api_versions(self) -> tuple[str, ...]:
+        return tuple(f"{self.group}/{version}" if self.group else version for version in self.versions)
+
+    def ref(self, name: str = "", namespace: str = "") -> Ref:
+        return Ref(self.api_versions[0], self.kind, namespace, name)
+
+    def bind(self, settings: Mapping[str, Any]) -> "Kind":
+        """This kind with the settings that it names filled in."""
+        return replace(
+            self,
+            namespace=self.namespace.format_map(settings),
+            label_selector=self.label_selector.format_map(settings),
+            name=self.name.format_map(settings),
+            annotations=tuple(prefix.format_map(settings) for prefix in self.annotations),
+        )
+
+    def normalize(self, obj: Json, api_version: str) -> Json:
+        """The part of an object that goes on the bus."""
+        kept: Json = {"apiVersion": api_version, "kind": self.kind, **_project(obj, self._fields)}
+        annotations = {key: text for key, text in annotations_of(obj).items() if key.startswith(self.annotations)}
+        if annotations:
+            kept["metadata"]["annotations"] = annotations
+        if self.digest_of:
+            kept["digest"] = digest(dig(obj, self.digest_of))
+        return kept
+
+    @cached_property
+    def _fields(self) -> _Fields:
+        return _tree([*(f"metadata.{field}" for field in _IDENTITY), *self.keep])
+
+
+def _tree(paths: Iterable[str]) -> _Fields:
+    root: _Fields = {}
+    for path in sorted(paths, key=len, reverse=True):
+        node = root
+        for step in path.split("."):
+            node = node.setdefault(step, {})
+        node.clear()  # a shorter path keeps everything below it
+    return root
+
+
+def _project(value: Any, fields: _Fields) -> Any:
+    if fields and isinstance(value, dict):
+        return {key: _project(value[key], below) for key, below in fields.items() if key in value}
+    if fields and isinstance(value, list):
+        return [_project(item, fields) for item in value]
+    return value

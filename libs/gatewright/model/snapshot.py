@@ -1,0 +1,161 @@
+"""Folds changes and markers into a picture of one cluster, and knows when that picture is whole."""
+
+from collections import deque
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gatewright.model.events import Change, Key, KindStatus, Marker, Position, SyncState, checksum_term
+from gatewright.model.kind import Kind
+from gatewright.model.objects import Json
+
+MISSED_HEARTBEATS = 3
+_UNANNOUNCED_EPOCHS = 4
+
+
+class Delta(NamedTuple):
+    """One object that differs from before."""
+
+    kind: str
+    key: Key
+    old: Json | None
+    new: Json | None
+
+
+class Sync(NamedTuple):
+    state: SyncState
+    reason: str = ""
+
+    @property
+    def known(self) -> bool:
+        """Whether "not in the snapshot" means "not in the cluster"."""
+        return self.state in ("synced", "absent")
+
+
+@dataclass
+class _Listing:
+    """One epoch of one kind."""
+
+    objects: dict[Key, Json] = field(default_factory=dict)
+    serials: dict[Key, int] = field(default_factory=dict)  # of deletions too, so a late change cannot revive one
+    checksum: int = 0
+    head: tuple[int, int, int] = (0, 0, 0)  # the furthest position heard of
+
+    def apply(self, change: Change) -> bool:
+        key = (change.namespace, change.name)
+        self.advance(change)
+        if change.serial <= self.serials.get(key, 0):
+            return False
+        if key in self.objects:
+            self.checksum -= checksum_term(key, self.serials[key])
+        self.serials[key] = change.serial
+        if change.object is None:
+            self.objects.pop(key, None)
+        else:
+            self.objects[key] = change.object
+            self.checksum += checksum_term(key, change.serial)
+        return True
+
+    def advance(self, position: Position) -> None:
+        self.head = max(self.head, (position.serial, position.count, position.checksum))
+
+    @property
+    def whole(self) -> bool:
+        return self.head[1:] == (len(self.objects), self.checksum)
+
+
+class _KindView:
+    def __init__(self) -> None:
+        self.status = KindStatus()
+        self.epoch = ""
+        self.listing = _Listing()
+        self.shown = self.listing.objects  # the last whole listing stays on show until the new one adds up
+        self.unannounced: dict[str, _Listing] = {}
+        self.retired: deque[str] = deque(maxlen=16)
+
+    def apply(self, change: Change) -> list[Delta]:
+        if change.epoch != self.epoch:
+            if change.epoch not in self.retired:
+                self.unannounced.setdefault(change.epoch, _Listing()).apply(change)
+                if len(self.unannounced) > _UNANNOUNCED_EPOCHS:
+                    del self.unannounced[next(iter(self.unannounced))]
+            return []
+        key = (change.namespace, change.name)
+        old = self.listing.objects.get(key)
+        applied = self.listing.apply(change)
+        if self.shown is not self.listing.objects:
+            return self._swap(change.kind)
+        return [Delta(change.kind, key, old, change.object)] if applied and old != change.object else []
+
+    def mark(self, kind: str, status: KindStatus) -> list[Delta]:
+        self.status = status
+        if status.epoch and status.epoch != self.epoch and status.epoch not in self.retired:
+            self.retired.append(self.epoch)
+            self.epoch = status.epoch
+            self.listing = self.unannounced.pop(status.epoch, None) or _Listing()
+        if status.epoch == self.epoch:
+            self.listing.advance(status)
+        return self._swap(kind)
+
+    @property
+    def whole(self) -> bool:
+        return self.status.epoch == self.epoch and self.listing.whole
+
+    def _swap(self, kind: str) -> list[Delta]:
+        old, new = self.shown, self.listing.objects
+        if old is new or not self.listing.whole:
+            return []
+        self.shown = new
+        return [Delta(kind, key, old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)]
+
+
+class Snapshot:
+    """Late, repeated and reordered messages change nothing. A lost one leaves its kind `syncing`."""
+
+    def __init__(self) -> None:
+        self._views: dict[str, _KindView] = {}
+        self._markers: dict[str, tuple[Marker, float]] = {}
+
+    def apply(self, change: Change) -> list[Delta]:
+        return self._view(change.kind).apply(change)
+
+    def mark(self, group: str, marker: Marker, heard_at: float, kinds: Iterable[str] | None = None) -> list[Delta]:
+        """Takes a group's marker, for all its kinds or for those named."""
+        last, _ = self._markers.get(group, (None, 0.0))
+        if last and last.publisher == marker.publisher and last.number >= marker.number:
+            return []
+        self._markers[group] = (marker, heard_at)
+        wanted = marker.kinds.keys() if kinds is None else marker.kinds.keys() & kinds
+        return [delta for key in wanted for delta in self._view(key).mark(key, marker.kinds[key])]
+
+    def objects(self, kind: Kind) -> Mapping[Key, Json]:
+        """The last whole state, even while the kind is syncing or failing. Do not change it."""
+        return self._view(kind.key).shown
+
+    def get(self, kind: Kind, name: str, namespace: str = "") -> Json | None:
+        return self.objects(kind).get((namespace, name))
+
+    def status(self, kind: Kind) -> KindStatus:
+        """The watcher's own last word."""
+        return self._view(kind.key).status
+
+    def sync(self, kind: Kind, now: float) -> Sync:
+        """`now` is on the clock that `mark` was given."""
+        if kind.watcher not in self._markers:
+            return Sync("syncing", f"the {kind.watcher} watcher has not reported yet")
+        marker, heard_at = self._markers[kind.watcher]
+        if now - heard_at > marker.interval * MISSED_HEARTBEATS:
+            return Sync("failing", f"the {kind.watcher} watcher is silent")
+        view = self._view(kind.key)
+        if view.status.state in ("syncing", "failing"):
+            return Sync(view.status.state, view.status.reason or f"the {kind.watcher} watcher is still listing")
+        return Sync(view.status.state) if view.whole else Sync("syncing", "events are missing and were asked for again")
+
+    def mismatches(self) -> dict[str, str]:
+        """The kinds whose events do not add up to what their watcher published, with that epoch."""
+        return {key: view.status.epoch for key, view in self._views.items() if view.status.epoch and not view.whole}
+
+    def _view(self, key: str) -> _KindView:
+        if key not in self._views:
+            self._views[key] = _KindView()
+        return self._views[key]

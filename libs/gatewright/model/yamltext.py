@@ -1,0 +1,58 @@
+"""YAML with JSON's types. PyYAML's defaults would read `2024-01-01` as a date, `1:30` as 90 and `OFF` as false."""
+
+import re
+from typing import Any
+
+import yaml
+
+from gatewright.model.errors import GatewrightError
+
+_TAG = "tag:yaml.org,2002:"
+_IMPLICIT = (
+    ("null", r"~|null|Null|NULL|", ["~", "n", "N", ""]),
+    ("bool", r"true|True|TRUE|false|False|FALSE", list("tTfF")),
+    ("int", r"[-+]?(?:0|[1-9][0-9]*|0[0-7]+|0x[0-9a-fA-F]+)", list("-+0123456789")),
+    ("float", r"[-+]?(?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?", list("-+0123456789.")),
+    ("merge", r"<<", ["<"]),
+)
+
+
+class YamlError(GatewrightError):
+    """Text that is not YAML."""
+
+
+_Loader: Any = type("_Loader", (getattr(yaml, "CSafeLoader", yaml.SafeLoader),), {"yaml_implicit_resolvers": {}})
+for _name, _pattern, _first in _IMPLICIT:
+    _Loader.add_implicit_resolver(_TAG + _name, re.compile(f"^(?:{_pattern})$"), _first)
+
+_Dumper: Any = type(
+    "_Dumper", (getattr(yaml, "CSafeDumper", yaml.SafeDumper),), {"ignore_aliases": lambda self, data: True}
+)
+_Dumper.add_representer(
+    str, lambda dumper, text: dumper.represent_scalar(_TAG + "str", text, style="|" if "\n" in text else None)
+)
+
+
+def load_all(text: str | bytes) -> list[Any]:
+    """Every document that holds something. Bytes may be UTF-8 or, with a byte order mark, UTF-16."""
+    try:
+        return [document for document in yaml.load_all(text, _Loader) if document is not None]
+    except yaml.MarkedYAMLError as error:
+        # The exception's own text quotes the offending line, which may hold a secret.
+        where = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise YamlError(f"not valid YAML{where}: {error.problem}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise YamlError(f"not valid YAML: {str(error).splitlines()[0]}") from None
+
+
+def load_one(text: str | bytes) -> Any:
+    """The only document, or None when there is none."""
+    documents = load_all(text)
+    if len(documents) > 1:
+        raise YamlError(f"{len(documents)} YAML documents where one was expected")
+    return documents[0] if documents else None
+
+
+def dump(value: Any, *, sort_keys: bool = False) -> str:
+    text: str = yaml.dump(value, Dumper=_Dumper, sort_keys=sort_keys, allow_unicode=True, width=120)
+    return text
