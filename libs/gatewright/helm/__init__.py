@@ -1,0 +1,1 @@
+"""The chart store, and the only code that runs Helm."""

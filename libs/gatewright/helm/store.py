@@ -1,0 +1,212 @@
+"""The chart store: a folder that holds, for each Istio version, the istiod chart and the Istio CRDs.
+
+    <version>/istiod or istiod.tgz     the chart
+    <version>/base or base.tgz         the official base chart, read for its CRDs; or else
+    <version>/crds/*.yaml              the CRDs as plain files
+
+Archives may also keep Helm's own name, such as istiod-1.30.3.tgz.
+"""
+
+import os
+import re
+import tarfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from gatewright.model.errors import GatewrightError
+from gatewright.model.objects import Json
+from gatewright.model.release import CrdSummary, chart_defaults, is_sample
+from gatewright.model.versions import is_exact, normalize, sort_key
+from gatewright.model.yamltext import YamlError, load_all, load_one
+
+MAX_UNPACKED_BYTES = 32 * 2**20  # the official charts unpack to about 1 MiB each
+
+_BASE_CRD_FILES = re.compile(r"files/crd-all\.gen\.yaml|crds/[^/]+\.ya?ml")
+_DOCUMENT_START = re.compile(r"^---[ \t]*\r?$", re.MULTILINE)
+DAMAGE = (
+    *(OSError, EOFError, tarfile.TarError, zlib.error),
+    *(ValueError, LookupError, TypeError, AttributeError, YamlError),
+)
+
+
+class StoreError(GatewrightError):
+    """The chart store lacks an entry, or the entry cannot be read."""
+
+
+class DamagedEntry(StoreError):
+    def __init__(self, entry: Path, why: str) -> None:
+        super().__init__(
+            f"the chart store's entry {entry} cannot be used: {why}", f"Run `gatewright charts pull {entry.name}`."
+        )
+        self.why = why
+
+
+class Chart:
+    """One entry of the store. Building it checks that the chart is istiod at the entry's version."""
+
+    def __init__(self, entry: Path, version: str) -> None:
+        self.version = version
+        self.entry = entry
+        with self._reading():
+            path = find_chart(entry, "istiod", version)
+            if path is None:
+                raise ValueError("it has no istiod chart")
+            self.path: Path = path
+            metadata = read_mapping(path, "Chart.yaml")
+            found = f"{metadata.get('name')} {chart_version(metadata)}"
+            if found != f"istiod {version}":
+                raise ValueError(f"it holds the chart {found[:80]!r}")
+        self.sample = is_sample(metadata)
+
+    def __repr__(self) -> str:
+        return f"Chart({self.version}, {self.path})"
+
+    def defaults(self) -> Json:
+        """The chart's default values, as users address them. Shared between callers: do not change it."""
+        return self._defaults
+
+    def crds(self) -> list[Json]:
+        """The *.istio.io CRDs by name. Parsed on each call, since they take megabytes and are seldom needed."""
+        with self._reading():
+            return sorted(self._each_crd(), key=lambda crd: str(crd["metadata"]["name"]))
+
+    def crd_summaries(self) -> tuple[CrdSummary, ...]:
+        return self._summaries
+
+    def check(self) -> None:
+        """Read all that an install needs, so that damage shows now."""
+        self.defaults()
+        self.crd_summaries()
+
+    @cached_property
+    def _defaults(self) -> Json:
+        with self._reading():
+            return chart_defaults(read_mapping(self.path, "values.yaml"))
+
+    @cached_property
+    def _summaries(self) -> tuple[CrdSummary, ...]:
+        with self._reading():
+            return tuple(sorted(map(CrdSummary.of, self._each_crd()), key=lambda summary: summary.name))
+
+    def _each_crd(self) -> Iterator[Json]:
+        seen: set[str] = set()
+        for text in self._crd_texts():
+            # One document at a time keeps the parser's peak at that of the largest CRD.
+            for document in (found for piece in _DOCUMENT_START.split(text) for found in load_all(piece)):
+                if not isinstance(document, dict) or document.get("kind") != "CustomResourceDefinition":
+                    continue
+                name = str(document["metadata"]["name"])
+                if name.endswith(".istio.io") and name not in seen:
+                    seen.add(name)
+                    yield document
+        if not seen:
+            raise ValueError("it has no Istio CRDs, in a base chart or in crds/*.yaml")
+
+    def _crd_texts(self) -> Iterator[str]:
+        if base := find_chart(self.entry, "base", self.version):
+            texts = _read_files(base, _BASE_CRD_FILES)
+            if texts:  # the Sail operator's copy of the base chart has none
+                yield from texts
+                return
+        for path in crd_files(self.entry):
+            yield path.read_text(encoding="utf-8-sig")
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except DAMAGE as error:
+            why = f"a CRD lacks the field {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
+            raise DamagedEntry(self.entry, why) from error
+
+
+class ChartStore:
+    def __init__(self, folder: Path) -> None:
+        self.folder = Path(folder).expanduser().absolute()
+        self._charts: dict[str, tuple[tuple[object, ...], Chart]] = {}
+
+    def versions(self) -> list[str]:
+        """The exact versions that have an istiod chart, oldest first. Opens no file."""
+        try:
+            names = os.listdir(self.folder)
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        except OSError as error:
+            raise StoreError(
+                f"the chart store {self.folder} cannot be read: {error.strerror}",
+                "Correct its permissions, or set GATEWRIGHT_CHARTS to another folder.",
+            ) from error
+        versions = (name for name in names if name.startswith("v") and is_exact(name))
+        return sorted((name for name in versions if find_chart(self.folder / name, "istiod", name)), key=sort_key)
+
+    def chart(self, version: str) -> Chart:
+        """The entry for an exact version. What it has parsed is kept until its files are replaced."""
+        version = normalize(version)
+        entry = self.folder / version
+        path = find_chart(entry, "istiod", version)
+        if path is None:
+            self._charts.pop(version, None)
+            raise StoreError(
+                f"the chart store {self.folder} has no Istio {version}", f"Run `gatewright charts pull {version}`."
+            )
+        stamp = tuple(_stamp(part) for part in (entry, path, path / "Chart.yaml", path / "values.yaml", entry / "crds"))
+        known = self._charts.get(version)
+        if known is None or known[0] != stamp:
+            known = self._charts[version] = (stamp, Chart(entry, version))
+        return known[1]
+
+
+def find_chart(folder: Path, name: str, version: str) -> Path | None:
+    """The chart `name` in `folder`, unpacked or as an archive."""
+    if os.path.isfile(folder / name / "Chart.yaml"):
+        return folder / name
+    archives = (folder / f"{name}.tgz", folder / f"{name}-{version.removeprefix('v')}.tgz")
+    return next((path for path in archives if os.path.isfile(path)), None)
+
+
+def crd_files(entry: Path) -> list[Path]:
+    files = (path for path in (entry / "crds").glob("*") if path.suffix in (".yaml", ".yml"))
+    return sorted(path for path in files if not path.name.startswith("."))
+
+
+def chart_version(metadata: Json) -> str:
+    return "v" + str(metadata.get("version")).removeprefix("v").partition("+")[0]
+
+
+def read_mapping(chart: Path, name: str) -> Json:
+    """A YAML file at the top of a chart."""
+    texts = _read_files(chart, re.compile(re.escape(name)))
+    if not texts:
+        raise ValueError(f"{chart.name} has no {name}")
+    content = load_one(texts[0]) or {}
+    if not isinstance(content, dict):
+        raise ValueError(f"{name} is not a mapping")
+    return content
+
+
+def _read_files(chart: Path, wanted: re.Pattern[str]) -> list[str]:
+    """The texts whose path in the chart matches. An archive is read in memory and never unpacked."""
+    if chart.is_dir():
+        paths = sorted([*chart.glob("*"), *chart.glob("*/*")])
+        matching = (path for path in paths if wanted.fullmatch(path.relative_to(chart).as_posix()))
+        return [path.read_text(encoding="utf-8-sig") for path in matching]
+    texts = []
+    with tarfile.open(chart, "r:gz") as archive:
+        for member in archive:
+            if member.offset_data + member.size > MAX_UNPACKED_BYTES:
+                raise ValueError(f"{chart.name} unpacks to more than {MAX_UNPACKED_BYTES >> 20} MiB")
+            inner = "/".join(PurePosixPath(member.name).parts[1:])
+            if member.isreg() and wanted.fullmatch(inner) and (content := archive.extractfile(member)):
+                texts.append(content.read().decode("utf-8-sig"))
+    return texts
+
+
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
