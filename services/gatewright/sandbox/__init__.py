@@ -1,0 +1,1 @@
+"""A local control plane, NATS and the services, for trying Gatewright and for testing it."""

@@ -1,0 +1,37 @@
+"""The parts that a user and a node would play."""
+
+from datetime import UTC, datetime
+
+from gatewright.sandbox.api import Api, Object, ref
+
+
+def gateway_class(name: str, controller_name: str) -> Object:
+    return {
+        "apiVersion": "gateway.networking.k8s.io/v1",
+        "kind": "GatewayClass",
+        "metadata": {"name": name},
+        "spec": {"controllerName": controller_name},
+    }
+
+
+def mark_available(api: Api, deployment: Object, available: bool = True) -> Object:
+    """Write the status of a Deployment whose pods all run at its current generation, or all fail to get ready."""
+    replicas = deployment["spec"].get("replicas", 1)
+    ready = replicas if available else 0
+    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    times = {"lastUpdateTime": now, "lastTransitionTime": now}
+    availability = "MinimumReplicasAvailable" if available else "MinimumReplicasUnavailable"
+    progress = "NewReplicaSetAvailable" if available else "ReplicaSetUpdated"
+    status = {
+        "observedGeneration": deployment["metadata"]["generation"],
+        "replicas": replicas,
+        "updatedReplicas": replicas,
+        "readyReplicas": ready,
+        "availableReplicas": ready,
+        "unavailableReplicas": replicas - ready,
+        "conditions": [
+            {"type": "Available", "status": str(available), "reason": availability, **times},
+            {"type": "Progressing", "status": "True", "reason": progress, **times},
+        ],
+    }
+    return api.patch(*ref(deployment), {"status": status}, subresource="status", manager="kube-controller-manager")

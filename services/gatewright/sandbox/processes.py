@@ -1,0 +1,126 @@
+"""Child processes that log to a file and never outlive the process that started them."""
+
+import contextlib
+import os
+import random
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from gatewright.model.errors import GatewrightError
+
+START_SECONDS = 180.0
+
+# Below the kernel's range for outgoing connections, which could take a port between our choice and the server's bind.
+_PORTS = range(15000, 32000)
+_ports_given: set[int] = set()
+
+
+class StartError(GatewrightError):
+    """A server of the sandbox did not come up."""
+
+
+class Server(Protocol):
+    """A running program, as a process or in a container."""
+
+    @property
+    def alive(self) -> bool: ...
+    def stop(self) -> int: ...
+    def kill(self) -> int: ...
+    def freeze(self) -> None: ...
+    def thaw(self) -> None: ...
+    def output(self) -> str: ...
+
+
+# Starts a program (such as "etcd") with arguments. All files that it reads or writes are under the folder.
+Launcher = Callable[[str, Sequence[str], Path], Server]
+
+
+class Process:
+    """A child in a session of its own, so Ctrl-C reaches only us and we choose the order of stopping."""
+
+    def __init__(self, command: Sequence[str], log: Path, env: Mapping[str, str] | None = None) -> None:
+        self.log = log
+        with log.open("ab") as sink:
+            self._child = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink, env=env, start_new_session=True
+            )
+        self.pid = self._child.pid
+        # The pipe closes when we die, however we die. Unlike PR_SET_PDEATHSIG this is portable and ignores threads.
+        self._guard = subprocess.Popen(
+            ["/bin/sh", "-c", f"read _; kill -s KILL -- -{self.pid}"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    @property
+    def alive(self) -> bool:
+        return self.returncode is None
+
+    @property
+    def returncode(self) -> int | None:
+        return None if self._child.poll() is None else self.wait()
+
+    def wait(self, timeout: float | None = None) -> int:
+        code = self._child.wait(timeout)
+        if self._guard.returncode is None:  # the pid is free for reuse now, so the guard must never fire
+            self._guard.kill()
+            self._guard.communicate()
+        return code
+
+    def send(self, number: signal.Signals) -> None:
+        self._child.send_signal(number)
+
+    def stop(self, grace: float = 30.0) -> int:
+        """Send SIGTERM, then SIGKILL after the grace period. Returns the exit status."""
+        self.send(signal.SIGTERM)
+        self.thaw()
+        try:
+            return self.wait(grace)
+        except subprocess.TimeoutExpired:
+            return self.kill()
+
+    def kill(self) -> int:
+        self.send(signal.SIGKILL)
+        return self.wait()
+
+    def freeze(self) -> None:
+        self.send(signal.SIGSTOP)
+
+    def thaw(self) -> None:
+        self.send(signal.SIGCONT)
+
+    def output(self) -> str:
+        return self.log.read_text(errors="replace")
+
+
+def free_port() -> int:
+    """A loopback port that nothing listens on, and that this process has not handed out before."""
+    while True:
+        port = random.SystemRandom().choice(_PORTS)
+        if port in _ports_given:
+            continue
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            _ports_given.add(port)
+            return port
+
+
+def wait_until_up(name: str, server: Server, ready: Callable[[], object], timeout: float = START_SECONDS) -> None:
+    """Wait until `ready` holds. A refused connection counts as "not yet"."""
+    deadline = time.monotonic() + timeout
+    while True:
+        with contextlib.suppress(OSError):
+            if ready():
+                return
+        if not server.alive or time.monotonic() > deadline:
+            what = f"was not ready after {timeout:.0f} s" if server.alive else "exited while starting"
+            last_lines = os.linesep.join(server.output().splitlines()[-15:])
+            raise StartError(f"{name} {what}", f"Its last output was:{os.linesep}{last_lines}")
+        time.sleep(0.05)
