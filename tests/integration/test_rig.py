@@ -71,11 +71,13 @@ def test_a_server_dies_when_its_parent_is_killed(tmp_path):
         "import pathlib, time; from gatewright.sandbox.processes import Process;"
         "Process(['sh', '-c', 'exec sleep 600 >held'], pathlib.Path('log')); print(flush=True); time.sleep(600)"
     )
-    with subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path, stdout=subprocess.PIPE) as parent:
-        with (tmp_path / "held").open() as held:
-            parent.stdout.readline()
-            parent.send_signal(signal.SIGKILL)
-            assert held.read() == ""  # the end comes only when the server is gone
+    with (
+        subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path, stdout=subprocess.PIPE) as parent,
+        (tmp_path / "held").open() as held,
+    ):
+        parent.stdout.readline()
+        parent.send_signal(signal.SIGKILL)
+        assert held.read() == ""  # the end comes only when the server is gone
 
 
 def test_a_wait_that_fails_says_what_it_waited_for_and_what_it_saw():

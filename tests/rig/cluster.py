@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 
 from gatewright.sandbox import tools
 from gatewright.sandbox.actors import gateway_class, mark_available
@@ -43,11 +44,13 @@ class Cluster(Api):
         self.kubeconfig, self.client = self.plane.kubeconfig, self.plane.client
         self.audit = Audit(self.plane.audit_log, ADMIN)
         self.etcd = Etcd(self.plane.etcd_port)
-        wait_for(
-            lambda: self.get("v1", "ConfigMap", "kube-system", "kube-apiserver-legacy-service-account-token-tracking")
-        )
-        self._baseline = self.etcd.contents()
+        wait_for(self._take_baseline, "a new API server to finish its own writes")
+
+    def _take_baseline(self):
         self._pristine = self.etcd.revisions()  # of what a reset may leave in place
+        self._baseline = self.etcd.contents()
+        time.sleep(0.3)
+        return self.etcd.revisions() == self._pristine
 
     def __enter__(self):
         return self

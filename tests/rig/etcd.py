@@ -8,8 +8,12 @@ from gatewright.sandbox.loopback import fetch
 
 _ROOT = b"/registry/"
 # The API server's own bookkeeping, which it rewrites as it runs.
-_VOLATILE = tuple(
-    _ROOT + prefix for prefix in (b"leases/kube-system/apiserver-", b"masterleases/", b"ranges/", b"peerserverleases/")
+_VOLATILE = (
+    b"/registry/configmaps/kube-system/kube-apiserver-",
+    b"/registry/leases/kube-system/apiserver-",
+    b"/registry/masterleases/",
+    b"/registry/peerserverleases/",
+    b"/registry/ranges/",
 )
 _OPERATIONS_PER_TRANSACTION = 100
 

@@ -14,12 +14,6 @@ from gatewright.sandbox.processes import Launcher, Server, free_port, wait_until
 
 ADMIN = "admin"
 _CONTROLLER_MANAGER = "controller-manager"
-_AUDIT_POLICY = {
-    "apiVersion": "audit.k8s.io/v1",
-    "kind": "Policy",
-    "omitStages": ["RequestReceived"],
-    "rules": [{"level": "None", "users": ["system:apiserver", _CONTROLLER_MANAGER]}, {"level": "Metadata"}],
-}
 
 
 class ControlPlane:
@@ -32,6 +26,7 @@ class ControlPlane:
         admins: Iterable[str] = (),
         guests: Iterable[str] = (),
         audit: bool = False,
+        audit_reads: bool = True,
         launch: Launcher = tools.launch,
     ) -> None:
         self.folder = folder
@@ -43,6 +38,7 @@ class ControlPlane:
         self._groups |= dict.fromkeys(guests, "guests")
         self.tokens = {user: secrets.token_hex(16) for user in self._groups}
         self._audit = audit
+        self._audit_reads = audit_reads
         self._launch = launch
 
     @property
@@ -55,7 +51,7 @@ class ControlPlane:
         users = (f"{self.tokens[user]},{user},{user},{group}\n" for user, group in self._groups.items())
         (self.folder / "tokens.csv").write_text("".join(users))
         (self.folder / "accounts.key").write_text(_signing_key())
-        (self.folder / "audit-policy.json").write_bytes(orjson.dumps(_AUDIT_POLICY))
+        (self.folder / "audit-policy.json").write_bytes(orjson.dumps(_audit_policy(self._audit_reads)))
         try:
             self._start_etcd()
             self.start_api_server()
@@ -162,6 +158,15 @@ class ControlPlane:
             return False
         finally:
             api.close()
+
+
+def _audit_policy(reads: bool) -> dict[str, object]:
+    rules = [
+        {"level": "None", "users": ["system:apiserver", _CONTROLLER_MANAGER]},
+        *([] if reads else [{"level": "None", "verbs": ["get", "list", "watch"]}]),
+        {"level": "Metadata"},
+    ]
+    return {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": rules}
 
 
 def _signing_key() -> str:

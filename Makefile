@@ -1,0 +1,53 @@
+# Every target first sets up what it needs in .venv, at the versions of constraints.txt.
+PYTHON ?= python3
+VENV ?= .venv
+WORKERS ?= 2
+ARGS ?=
+
+BIN := $(if $(filter /%,$(VENV)),,$(CURDIR)/)$(VENV)/bin
+RUN := PATH="$(BIN):$$PATH"
+INSTALL := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+
+.PHONY: help run test lint test-faults test-deployment bench soak
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' Makefile
+
+run: $(VENV)/.product ## A local control plane, NATS and all services; ARGS="--mode olm" or "--once"
+	@exec "$(BIN)/gatewright" sandbox $(ARGS)
+
+test: $(VENV)/.dev ## Unit and integration tests; ARGS go to pytest
+	$(RUN) python -m pytest -n $(WORKERS) --dist loadfile $(ARGS)
+
+lint: $(VENV)/.dev ## ruff, strict mypy and the import rules
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) lint-imports
+
+test-faults: $(VENV)/.dev ## Kill, freeze and cut off each part
+	$(RUN) python -m pytest tests/faults $(ARGS)
+
+test-deployment: $(VENV)/.dev ## The image, the Compose stack and the chart; needs root on Debian
+	$(RUN) tests/deployment/run $(ARGS)
+
+bench: $(VENV)/.dev ## The benchmarks
+	$(RUN) python -m benchmarks $(ARGS)
+
+soak: $(VENV)/.dev ## Random faults for a long time
+	$(RUN) python -m tests.faults.soak $(ARGS)
+
+$(VENV)/bin/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
+		|| { echo 'Gatewright needs Python 3.11 or later. Name one with: make PYTHON=python3.11 $(MAKECMDGOALS)'; exit 1; }
+	@$(PYTHON) -m venv "$(VENV)"
+
+$(VENV)/.product: pyproject.toml constraints.txt | $(VENV)/bin/pip
+	@echo "Installing Gatewright into $(VENV)"
+	@$(INSTALL) .
+	@touch "$@"
+
+$(VENV)/.dev: pyproject.toml constraints.txt | $(VENV)/bin/pip
+	@echo "Installing Gatewright and its test tools into $(VENV)"
+	@$(INSTALL) ".[dev]"
+	@touch "$@" "$(VENV)/.product"
