@@ -25,6 +25,7 @@ SourceKind = Literal[
     "service",
 ]
 SOURCE_KINDS: tuple[SourceKind, ...] = get_args(SourceKind)
+StatuslessReason = Literal["RouteOfAnotherRevision", "NamespaceOfAnotherRevision", "NoDefaultRevisionTag"]
 
 ANNOTATION_PREFIX = "external-dns.alpha.kubernetes.io/"
 DEFAULT_PAGE_SIZE = 500
@@ -162,7 +163,7 @@ class StatuslessRoute(_Message):
 
     source: SourceRef
     gateways: list[str]
-    reason: Literal["RouteOfAnotherRevision", "NamespaceOfAnotherRevision", "NoDefaultRevisionTag"]
+    reason: StatuslessReason
     message: str
 
 

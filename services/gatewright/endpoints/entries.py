@@ -1,0 +1,75 @@
+"""From all the claims on one host name to its lines in the inventory."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from gatewright.endpoints.records import Record
+
+
+class Source(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """The records that one object declares for one name."""
+
+    source: Source
+    labels: Mapping[str, str]
+    records: tuple[Record, ...]
+
+    def targets(self) -> list[str]:
+        return sorted({target for record in self.records for target in record.targets})
+
+
+class Line(NamedTuple):
+    source: Source
+    record: Record
+
+
+def merge(claims: Collection[Claim], rank: Mapping[str, int], *, verbatim: Collection[str]) -> list[Line]:
+    """The best ranked kind owns the name. Its records of one type become one, credited to the first object by name.
+
+    `verbatim` names the kinds whose records are passed on even where DNS would refuse them.
+    """
+    owner = min((claim.source.kind for claim in claims), key=rank.__getitem__)
+    alike: dict[tuple[str, str], list[Line]] = {}
+    for claim in claims:
+        if claim.source.kind == owner:
+            for record in claim.records:
+                alike.setdefault((record.type, record.set_identifier), []).append(Line(claim.source, record))
+    if len(alike) > 1 and owner not in verbatim:
+        alike.pop(("CNAME", ""), None)
+    return [_merge_alike(lines) for _, lines in sorted(alike.items())]
+
+
+def _merge_alike(lines: list[Line]) -> Line:
+    lines.sort(key=lambda line: line.source)
+    source, first = lines[0]
+    targets = tuple(sorted({target for _, record in lines for target in record.targets}))
+    if len(lines) == 1 and targets == first.targets:
+        return lines[0]
+    ttl = next((record.ttl for _, record in lines if record.ttl), 0)
+    return Line(source, replace(first, targets=targets, ttl=ttl, unconfirmed=all(r.unconfirmed for _, r in lines)))
+
+
+def in_conflict(claims: Collection[Claim]) -> bool:
+    """Whether two objects want different targets. Records with different set identifiers differ by design."""
+    if len(claims) < 2:
+        return False
+    first_seen: dict[str, set[str]] = {}
+    return any(
+        first_seen.setdefault(identifier, targets) != targets
+        for claim in claims
+        for identifier, targets in _targets_by_identifier(claim.records).items()
+    )
+
+
+def _targets_by_identifier(records: Iterable[Record]) -> dict[str, set[str]]:
+    found: dict[str, set[str]] = {}
+    for record in records:
+        found.setdefault(record.set_identifier, set()).update(target.removesuffix(".") for target in record.targets)
+    return found

@@ -1,0 +1,87 @@
+"""A Gateway API route's parents: what they said about it, and whether istiod will ever say anything."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from gatewright.endpoints.lookup import Lookup
+from gatewright.endpoints.records import list_at, mapping_at, text_at
+from gatewright.model.endpoints import StatuslessReason
+from gatewright.model.names import REVISION_LABEL
+from gatewright.model.route_kinds import GATEWAY_API
+
+
+class Parent(NamedTuple):
+    namespace: str
+    name: str
+    section: str
+    port: int | None
+
+
+class Silence(NamedTuple):
+    """Why istiod writes no status for a route, and for which parents."""
+
+    parents: tuple[Parent, ...]
+    reason: StatuslessReason
+    message: str
+
+
+def _parent(route: Mapping[str, Any], reference: Mapping[str, Any]) -> Parent | None:
+    if reference.get("group", GATEWAY_API) != GATEWAY_API or reference.get("kind", "Gateway") != "Gateway":
+        return None
+    namespace = text_at(reference, "namespace") or text_at(route, "metadata", "namespace")
+    return Parent(namespace, text_at(reference, "name"), text_at(reference, "sectionName"), reference.get("port"))
+
+
+def parents_of(route: Mapping[str, Any]) -> list[Parent]:
+    return [parent for reference in list_at(route, "spec", "parentRefs") if (parent := _parent(route, reference))]
+
+
+def accepted_conditions(route: Mapping[str, Any], parent: Parent) -> list[Mapping[str, Any]]:
+    return [
+        condition
+        for status in list_at(route, "status", "parents")
+        if _parent(route, mapping_at(status, "parentRef")) == parent
+        for condition in list_at(status, "conditions")
+        if condition.get("type") == "Accepted"
+    ]
+
+
+def silence_of(route: Mapping[str, Any], lookup: Lookup) -> Silence | None:
+    """Community istiod serves every route on its Gateways, but writes status only for those of its own revision.
+
+    A status for the route's current generation proves that someone does answer, whatever the labels say.
+    """
+    generation = mapping_at(route, "metadata").get("generation")
+    unanswered = tuple(
+        parent
+        for parent in parents_of(route)
+        if all(c.get("observedGeneration", generation) != generation for c in accepted_conditions(route, parent))
+        and _is_ours(parent, lookup)
+    )
+    cause = _other_revision(route, lookup) if unanswered else None
+    return Silence(unanswered, *cause) if cause else None
+
+
+def _is_ours(parent: Parent, lookup: Lookup) -> bool:
+    gateway = lookup.gateway(parent.namespace, parent.name)
+    gateway_class = gateway and lookup.gateway_class(text_at(gateway, "spec", "gatewayClassName"))
+    return bool(gateway_class) and text_at(gateway_class, "spec", "controllerName") == lookup.istiod().controller_name
+
+
+def _other_revision(route: Mapping[str, Any], lookup: Lookup) -> tuple[StatuslessReason, str] | None:
+    istiod = lookup.istiod()
+    reason: StatuslessReason = "RouteOfAnotherRevision"
+    labels, subject = mapping_at(route, "metadata", "labels"), "The route"
+    if REVISION_LABEL not in labels:
+        namespace = lookup.namespace(text_at(route, "metadata", "namespace"))
+        if namespace is None:
+            return None
+        labels = mapping_at(namespace, "metadata", "labels")
+        reason, subject = "NamespaceOfAnotherRevision", "The route's namespace"
+    revision = labels.get(REVISION_LABEL) or "default"
+    if revision == istiod.revision or (revision == "default" and istiod.holds_default_tag):
+        return None
+    remedy = f"Label the route {REVISION_LABEL}={istiod.revision}"
+    if revision == "default":
+        return "NoDefaultRevisionTag", f"The DefaultRevisionTag feature gate is off. {remedy}, or enable the gate."
+    return reason, f"{subject} is labelled for revision {revision}. {remedy}."

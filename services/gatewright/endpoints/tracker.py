@@ -1,0 +1,116 @@
+"""Feeds an inventory from a cluster's snapshot, and judges how far each source can be trusted."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from gatewright.endpoints.entries import Source
+from gatewright.endpoints.inventory import Inventory
+from gatewright.endpoints.resolvers import INPUT_KINDS, Resolver
+from gatewright.model.endpoints import SourcesReady, SourceStatus
+from gatewright.model.events import Key
+from gatewright.model.kind import Kind
+from gatewright.model.snapshot import Delta, Snapshot, Sync
+
+_INPUTS = {kind.key: kind for kind in INPUT_KINDS}
+
+
+class Tracker:
+    def __init__(self, inventory: Inventory) -> None:
+        self.inventory = inventory
+        self._list_errors: Counter[str] = Counter()
+        self._syncs = dict.fromkeys(_INPUTS, Sync("syncing"))
+        self._changed: dict[str, set[Key]] = {kind: set() for kind in _INPUTS}
+        self._unread = set(_INPUTS)  # to be taken whole from the snapshot
+        self._absent_since: dict[str, float] = {}
+
+    def note(self, deltas: Iterable[Delta]) -> None:
+        for delta in deltas:
+            if delta.kind in self._changed:
+                self._changed[delta.kind].add(delta.key)
+
+    def read_all_again(self) -> None:
+        self._unread.update(_INPUTS)
+
+    def catch_up(self, snapshot: Snapshot, now: float) -> Iterator[None]:
+        """Bring the inventory up to the snapshot, pausing after each small step."""
+        for kind in INPUT_KINDS:
+            self._take(kind, snapshot, now)
+            yield
+        yield from self.inventory.settle()
+
+    def _take(self, kind: Kind, snapshot: Snapshot, now: float) -> None:
+        sync = snapshot.sync(kind, now)
+        if sync.state == "failing" and self._syncs[kind.key].state != "failing":
+            self._list_errors[kind.key] += 1
+        self._syncs[kind.key] = sync
+        changed, self._changed[kind.key] = self._changed[kind.key], set()
+        objects = snapshot.objects(kind)
+        if snapshot.status(kind).state == "absent":
+            # An API can drop out for a moment, as in an upgrade. Its names outlive that, but not for ever.
+            self._unread.add(kind.key)
+            if now - self._absent_since.setdefault(kind.key, now) >= self.inventory.settings.absent_grace_seconds:
+                self.inventory.replace(kind.key, {})
+        elif kind.key not in self._unread:
+            for key in changed:
+                self.inventory.put(kind.key, key, objects.get(key))
+        elif objects or sync.known:
+            self._unread.remove(kind.key)
+            self._absent_since.pop(kind.key, None)
+            self.inventory.replace(kind.key, objects)
+
+    def errors(self, kind: str) -> int:
+        return self._list_errors[kind] + self.inventory.tallies[kind].errors
+
+    def is_stale(self, source: Source) -> bool:
+        if self.inventory.tallies[source.kind].all_failed:
+            return True
+        kinds = (source.kind, *(shelf[0] for shelf in self.inventory.reads.get(source, ())))
+        return any(self._syncs[kind].state in ("failing", "absent") for kind in kinds if kind in self._syncs)
+
+    def sources(self) -> list[SourceStatus]:
+        return [self._status(resolver) for resolver in self.inventory.resolvers.values()]
+
+    def _status(self, resolver: Resolver) -> SourceStatus:
+        kind = resolver.kind.key
+        if kind not in self.inventory.settings.kinds:
+            return SourceStatus(kind=kind, state="disabled")
+        tally = self.inventory.tallies[kind]
+        state, message = self._syncs[kind]
+        if state == "absent":
+            message = f"the cluster does not serve {resolver.kind.crd_name}"
+        elif state == "synced" and tally.all_failed:
+            state, message = "failing", "no object of this kind could be resolved"
+        elif state == "synced" and (tally.resolved or tally.failed):
+            unknown = [(self._syncs[read.key], read) for read in resolver.reads if not self._syncs[read.key].known]
+            if unknown:
+                (state, reason), read = min(unknown, key=lambda pair: pair[0].state != "failing")
+                message = f"needs {read.plural}: {reason}"
+        return SourceStatus(
+            kind=kind,
+            state=state,
+            stale=state == "failing" or (state == "absent" and tally.records > 0),
+            objects=len(tally.resolved) + len(tally.failed),
+            endpoints=tally.records,
+            message=message[:500],
+        )
+
+    def is_listed(self, kind: str) -> bool | None:
+        """Whether the cluster serves a kind that we collect; None while its list cannot tell."""
+        if kind not in self.inventory.settings.kinds:
+            return False
+        return self._syncs[kind].state == "synced" if self._syncs[kind].known else None
+
+
+def sources_ready(sources: list[SourceStatus]) -> SourcesReady:
+    def named(state: str) -> str:
+        return "; ".join(f"{source.kind}: {source.message}" for source in sources if source.state == state)
+
+    if all(source.state == "disabled" for source in sources):
+        return SourcesReady(
+            status="Unknown", reason="NoSourcesEnabled", message="The setting endpoints.kinds is empty."
+        )
+    if failing := named("failing"):
+        return SourcesReady(status="False", reason="ReconcileFailed", message=failing)
+    if syncing := named("syncing"):
+        return SourcesReady(status="Unknown", reason="Syncing", message=syncing)
+    return SourcesReady(status="True", reason="Producing")
