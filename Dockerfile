@@ -1,0 +1,63 @@
+# Gatewright's image: the services, Helm and a filled chart store. docs/deploying.md explains the build arguments.
+ARG PYTHON_IMAGE=docker.io/library/python:3.11-slim-bookworm
+
+FROM ${PYTHON_IMAGE} AS helm
+ARG HELM_VERSION=v4.2.0
+ARG HELM_DOWNLOADS=https://get.helm.sh
+# Without a value, the archive is checked against the sum that is published beside it.
+ARG HELM_SHA256=
+WORKDIR /download
+RUN set -eu; \
+    platform="linux-$(dpkg --print-architecture | sed s/ppc64el/ppc64le/)"; \
+    url="${HELM_DOWNLOADS}/helm-${HELM_VERSION}-${platform}.tar.gz"; \
+    fetch() { python3 -c 'import sys, urllib.request; urllib.request.urlretrieve(*sys.argv[1:])' "$@"; }; \
+    fetch "$url" helm.tar.gz; \
+    if [ -n "$HELM_SHA256" ]; then echo "$HELM_SHA256" >sum; else fetch "$url.sha256sum" sum; fi; \
+    echo "$(cut -d' ' -f1 sum)  helm.tar.gz" | sha256sum --check; \
+    tar --extract --file helm.tar.gz --no-same-owner --strip-components 1 "$platform/helm"
+
+FROM ${PYTHON_IMAGE} AS build
+ARG PIP_INDEX_URL
+ARG PIP_FIND_LINKS
+ARG PIP_NO_INDEX
+ENV PATH=/opt/gatewright/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+WORKDIR /source
+# Dependencies come first, so that a change to the code reuses this layer. Only the sandbox needs py-rattler.
+COPY pyproject.toml ./
+RUN python3 -m venv /opt/gatewright \
+    && python3 -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' \
+    | grep -v '^py-rattler' >requirements.txt \
+    && pip install --no-compile --requirement requirements.txt \
+    # The root file system is read-only at run time, so bytecode that is missing would be compiled on every start.
+    && python3 -m compileall -q -j 0 --invalidation-mode unchecked-hash /opt/gatewright/lib
+COPY README.md ./
+COPY libs libs
+COPY services services
+RUN pip install --no-compile --no-deps . \
+    && python3 -m compileall -q --invalidation-mode unchecked-hash /opt/gatewright/lib/python*/site-packages/gatewright
+
+COPY --from=helm /download/helm /usr/local/bin/helm
+# Separated by spaces. Upgrades go one minor at a time, so keep the minor that your clusters run now.
+ARG ISTIO_VERSIONS="v1.29-latest v1.30-latest"
+# A Helm repository or an OCI registry. Without a value, Istio's.
+ARG ISTIO_CHART_SOURCE=
+ENV GATEWRIGHT_CHARTS=/opt/gatewright/charts
+RUN gatewright charts pull $ISTIO_VERSIONS ${ISTIO_CHART_SOURCE:+--from "$ISTIO_CHART_SOURCE"} \
+    && chmod -R a+rX "$GATEWRIGHT_CHARTS"
+
+FROM ${PYTHON_IMAGE}
+LABEL org.opencontainers.image.title=Gatewright \
+      org.opencontainers.image.description="Installs Istio's control plane for a GatewayClass and keeps it correct"
+COPY --from=helm /download/helm /usr/local/bin/helm
+COPY --from=build /opt/gatewright /opt/gatewright
+# Everything is readable by all and only /tmp is written, so any user id will do, as OpenShift requires.
+ENV PATH=/opt/gatewright/bin:$PATH \
+    HOME=/tmp \
+    PYTHONUNBUFFERED=1 \
+    GATEWRIGHT_CHARTS=/opt/gatewright/charts \
+    GATEWRIGHT_CHART_PULL=never \
+    GATEWRIGHT_HTTP=0.0.0.0:8080
+USER 65532:65532
+EXPOSE 8080
+ENTRYPOINT ["gatewright"]
+CMD ["serve", "all"]

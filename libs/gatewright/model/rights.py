@@ -1,0 +1,112 @@
+"""What each service may do in Kubernetes. The chart's roles are generated from this, and `check` tests it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gatewright.model import kinds, olm_kinds
+from gatewright.model.kind import GROUPS, Group, Kind
+from gatewright.model.objects import Json
+
+_APPLY = ("get", "create", "patch")
+_MANAGE = ("get", "list", "create", "update", "patch", "delete")
+_RBAC = "rbac.authorization.k8s.io"
+
+
+@dataclass(frozen=True)
+class Right:
+    """Verbs on one resource. Its namespace and name may name settings, as in `{operand_namespace}`."""
+
+    group: str
+    resource: str  # a plural, or plural/subresource
+    verbs: tuple[str, ...]
+    namespace: str = ""  # empty means the whole cluster
+    name: str = ""  # empty means every object
+    management_only: bool = False  # not needed on a hosted cluster
+    option: str = ""  # the key under the chart's `rbac` that grants it; empty means always
+
+    def bind(self, settings: Mapping[str, Any]) -> "Right":
+        """This right with the settings that it names filled in."""
+        return replace(self, namespace=self.namespace.format_map(settings), name=self.name.format_map(settings))
+
+    def rule(self) -> Json:
+        """As a rule of a Role or ClusterRole."""
+        names = {"resourceNames": [self.name]} if self.name else {}
+        return {"apiGroups": [self.group], "resources": [self.resource], **names, "verbs": list(self.verbs)}
+
+
+def _on(kind: Kind, *verbs: str, subresource: str = "") -> Right:
+    """Verbs on the objects that the kind's watch covers."""
+    resource = f"{kind.plural}/{subresource}" if subresource else kind.plural
+    return Right(kind.group, resource, verbs, kind.namespace, kind.name, kind.management_only)
+
+
+# How a service reaches a hosted cluster: it reads the kubeconfig Secret that the Installation names.
+_KUBECONFIGS = _on(kinds.SOURCE_SECRET, "get")
+
+
+def _watcher(group: Group) -> Iterator[Right]:
+    yield _KUBECONFIGS
+    yield from (_on(kind, "list", "watch") for kind in kinds.kinds_of(group))
+
+
+def _installer() -> Iterator[Right]:
+    yield _KUBECONFIGS
+    yield _on(kinds.INSTALLATION, "get", "patch")
+    yield _on(kinds.GATEWAY_CLASS, "get", "list", "patch")
+    yield _on(kinds.GATEWAY, "get", "patch")
+    yield _on(kinds.CRD, "get", "list", "create", "patch")
+    yield _on(kinds.NAMESPACE, *_APPLY)
+    yield from (_on(kind, "get") for kind in (kinds.INFRASTRUCTURE, kinds.PROXY, kinds.API_SERVER))
+    yield from (_on(kind, *_MANAGE) for kind in kinds.kinds_of("operands"))
+    # istiod's roles hold rights that the installer lacks, and Kubernetes lets only these two verbs hand those out.
+    yield Right(_RBAC, "clusterroles", ("escalate", "bind"))
+    yield Right(_RBAC, "roles", ("escalate", "bind"), "{operand_namespace}")
+    yield Right("", "secrets", _MANAGE, option="pullSecretsEverywhere")
+    yield _on(olm_kinds.SUBSCRIPTION, "get", "list", "create", "patch")
+    yield _on(olm_kinds.INSTALL_PLAN, "get", "patch")
+    yield _on(olm_kinds.ISTIO, "get", "create", "patch", "delete")
+    yield _on(olm_kinds.ISTIO_REVISION, "get")
+
+
+def _status() -> Iterator[Right]:
+    yield _KUBECONFIGS
+    for kind in (kinds.GATEWAY_CLASS, kinds.INSTALLATION, kinds.CLUSTER_OPERATOR):
+        yield _on(kind, "get")
+        yield _on(kind, "patch", subresource="status")
+    yield _on(kinds.CLUSTER_OPERATOR, "create")
+    yield Right("", "events", ("create", "patch"))
+
+
+def _console() -> Iterator[Right]:
+    yield Right("authentication.k8s.io", "tokenreviews", ("create",), management_only=True)
+    yield Right("authorization.k8s.io", "subjectaccessreviews", ("create",), management_only=True)
+
+
+def _merged(rights: Iterable[Right]) -> tuple[Right, ...]:
+    """One right for each resource and scope."""
+    verbs: dict[Right, dict[str, None]] = {}
+    for right in rights:
+        verbs.setdefault(replace(right, verbs=()), {}).update(dict.fromkeys(right.verbs))
+    return tuple(replace(right, verbs=tuple(found)) for right, found in verbs.items())
+
+
+# By service name. Discovery and the OpenAPI documents are open to every account, so they are not listed.
+RIGHTS: Mapping[str, tuple[Right, ...]] = {
+    **{f"watcher-{group}": _merged(_watcher(group)) for group in GROUPS},
+    "installer": _merged(_installer()),
+    "status": _merged(_status()),
+    "endpoints": (),
+    "schema": (_KUBECONFIGS,),
+    "console": _merged(_console()),
+}
+
+
+def rights_of(service: str) -> tuple[Right, ...]:
+    """The rights of one service, or with "all" those of every service in one process."""
+    return _merged(right for rights in RIGHTS.values() for right in rights) if service == "all" else RIGHTS[service]
+
+
+def hosted_rights() -> tuple[Right, ...]:
+    """What the account in a hosted cluster's kubeconfig needs there, since every service uses that one account."""
+    return tuple(right for right in rights_of("all") if not right.management_only)

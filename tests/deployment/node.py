@@ -1,0 +1,168 @@
+"""A cluster of one node that runs pods, with Services and cluster DNS. It only ever runs under `isolate`."""
+
+import json
+import subprocess
+
+from gatewright.sandbox import tools
+from gatewright.sandbox.control_plane import ControlPlane
+from gatewright.sandbox.processes import Process
+from tests.deployment import images
+from tests.deployment.shell import run, until
+from tests.deployment.supplies import program
+
+ADDRESS = "10.88.0.1"
+_PODS = "10.88.0.0/16"
+_BRIDGE = "pods0"
+_CONTAINERD = """
+version = 2
+root = "{folder}/containerd"
+state = "/run/node-containerd"
+[grpc]
+address = "{socket}"
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "{pause}"
+restrict_oom_score_adj = true
+disable_apparmor = true
+[plugins."io.containerd.grpc.v1.cri".cni]
+bin_dir = "/usr/lib/cni"
+conf_dir = "{folder}/cni"
+"""
+
+
+class Node:
+    def __init__(self, folder):
+        self.folder = folder
+        self.control_plane = ControlPlane(folder / "control-plane", admins=["node"], audit=True, launch=self._launch)
+        self._socket = folder / "containerd.sock"
+        self._processes = []
+
+    def start(self):
+        run("ip", "link", "add", _BRIDGE, "address", "02:00:00:00:88:01", "type", "bridge")
+        run("ip", "address", "add", f"{ADDRESS}/16", "dev", _BRIDGE)
+        run("ip", "link", "set", _BRIDGE, "up")
+        run("ip", "route", "add", "10.96.0.0/16", "dev", _BRIDGE)
+        # The Docker engine sets this chain to drop what it does not know.
+        run("iptables", "--insert", "FORWARD", "--in-interface", _BRIDGE, "--jump", "ACCEPT")
+        self._make_certificate()
+        self._start_containerd()
+        self.control_plane.start()
+        self.api = self.control_plane.client()
+        self.kubeconfig = self.control_plane.kubeconfig()
+        self.load(images.pause())
+        self._start_controllers()
+        self._start_node_agents()
+        until("the node to take pods", self._takes_pods)
+
+    def stop(self):
+        for process in reversed(self._processes):
+            process.kill()
+        self.control_plane.stop()
+
+    def load(self, *names):
+        """Copy images from the Docker engine to the node."""
+        with subprocess.Popen(["docker", "save", *names], stdout=subprocess.PIPE) as save:
+            command = ["ctr", "--address", self._socket, "--namespace", "k8s.io", "images", "import", "-"]
+            subprocess.run(command, stdin=save.stdout, stdout=subprocess.DEVNULL, check=True)
+
+    def kubectl(self, *arguments, **options):
+        return run(program("kubectl"), "--kubeconfig", self.kubeconfig, *arguments, **options)
+
+    def helm(self, *arguments, **options):
+        return run(program("helm"), "--kubeconfig", self.kubeconfig, *arguments, **options)
+
+    def audit(self):
+        """Every request that the API server has answered."""
+        return [json.loads(line) for line in self.control_plane.audit_log.read_text().split("\n")[:-1]]
+
+    def _takes_pods(self):
+        node = self.api.get("v1", "Node", None, "node")
+        ready = node and any(c["type"] == "Ready" and c["status"] == "True" for c in node["status"]["conditions"])
+        return ready and not node["spec"].get("taints") and self.api.get("v1", "ServiceAccount", "default", "default")
+
+    def _launch(self, name, arguments, folder):
+        if name == "kube-apiserver":  # a later flag replaces an earlier one
+            arguments = [
+                *arguments,
+                "--bind-address=0.0.0.0",
+                f"--advertise-address={ADDRESS}",
+                "--endpoint-reconciler-type=lease",
+                "--kubelet-preferred-address-types=InternalIP",
+                # OpenShift has this on, and it asks for more rights than a default cluster does.
+                "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+            ]
+        return tools.launch(name, arguments, folder)
+
+    def _make_certificate(self):
+        certs = self.control_plane.folder / "certs"
+        certs.mkdir(parents=True)
+        names = f"subjectAltName=IP:127.0.0.1,IP:{ADDRESS},IP:10.96.0.1,DNS:kubernetes.default.svc"
+        images.self_signed(certs / "apiserver", names)
+
+    def _run(self, path, *arguments):
+        name = str(path).rsplit("/")[-1]
+        self._processes.append(Process([str(path), *map(str, arguments)], self.folder / f"{name}.log"))
+
+    def _write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(content if isinstance(content, str) else json.dumps(content))
+        return path
+
+    def _start_containerd(self):
+        addresses = {"type": "host-local", "subnet": _PODS, "routes": [{"dst": "0.0.0.0/0"}]}
+        bridge = {"type": "bridge", "bridge": _BRIDGE, "isGateway": True, "hairpinMode": True, "ipam": addresses}
+        self._write("cni/pods.conflist", {"cniVersion": "0.4.0", "name": "pods", "plugins": [bridge]})
+        config = _CONTAINERD.format(folder=self.folder, socket=self._socket, pause=images.pause())
+        self._run("containerd", "--config", self._write("containerd.toml", config))
+        until("containerd", self._socket.exists)
+
+    def _start_controllers(self):
+        # One user for all, which the audit log leaves out.
+        common = [f"--kubeconfig={self.control_plane.kubeconfig('controller-manager')}", "--leader-elect=false"]
+        common += ["--secure-port=0"]
+        self._run(program("kube-scheduler"), *common)
+        self._run(
+            program("kube-controller-manager"),
+            *common,
+            f"--root-ca-file={self.control_plane.folder}/certs/apiserver.crt",
+            f"--service-account-private-key-file={self.control_plane.folder}/accounts.key",
+            "--node-monitor-grace-period=10m",  # a busy machine is not a dead node
+            "--kube-api-qps=200",
+            "--kube-api-burst=400",
+        )
+
+    def _start_node_agents(self):
+        kubeconfig = self.control_plane.kubeconfig("node")
+        kubelet = {
+            "apiVersion": "kubelet.config.k8s.io/v1beta1",
+            "kind": "KubeletConfiguration",
+            "containerRuntimeEndpoint": f"unix://{self._socket}",
+            "address": ADDRESS,
+            "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
+            "authorization": {"mode": "AlwaysAllow"},
+            "clusterDNS": [ADDRESS],
+            "clusterDomain": "cluster.local",
+            "failSwapOn": False,
+            "cgroupsPerQOS": False,
+            "enforceNodeAllocatable": [],
+            "evictionHard": {"memory.available": "1Mi"},
+            "imageGCHighThresholdPercent": 100,
+            "oomScoreAdj": 0,
+            "volumePluginDir": str(self.folder / "volume-plugins"),
+        }
+        self._run(
+            program("kubelet"),
+            f"--config={self._write('kubelet.json', kubelet)}",
+            f"--kubeconfig={kubeconfig}",
+            f"--root-dir={self.folder}/kubelet",
+            f"--node-ip={ADDRESS}",
+        )
+        self._run(
+            program("kube-proxy"),
+            f"--kubeconfig={kubeconfig}",
+            f"--cluster-cidr={_PODS}",
+            "--conntrack-max-per-core=0",  # that limit is the whole machine's
+            "--oom-score-adj=0",
+        )
+        zones = f".:53 {{\n bind {ADDRESS}\n kubernetes cluster.local {{\n kubeconfig {kubeconfig} sandbox\n }}\n}}\n"
+        self._run(program("coredns"), "-conf", self._write("Corefile", zones))
