@@ -1,0 +1,1 @@
+"""Measurements of the real program on real servers. `docs/performance.md` describes them."""

@@ -1,0 +1,119 @@
+"""Measure Gatewright beside other controllers on a real API server. Exits 1 if a scenario could not be measured."""
+
+import argparse
+import os
+import resource
+import shlex
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks import schedule, usage
+from benchmarks.contenders import OURS, Contender
+from benchmarks.report import markdown
+from benchmarks.results import Results
+from benchmarks.stage import CRD_SETS, Stage
+from benchmarks.turn import Bench
+from gatewright.model.errors import GatewrightError
+from tests.rig import charts, crds
+
+_SHAPES = dict(zip(("all", "separate"), OURS, strict=True))
+
+
+def main() -> int:
+    options = _parser().parse_args()
+    helm_peers, olm_peers = dict(options.peer), dict(options.olm_peer)
+    peers = [Contender(name, helm_peers.get(name, ()), olm_peers.get(name, ())) for name in helm_peers | olm_peers]
+    contenders = [*peers, *(Contender(_SHAPES[shape]) for shape in options.shapes if shape != "none")]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)  # for the fleet
+
+    results = Results(options.json)
+    results.about = _about(options)
+    options.json.parent.mkdir(parents=True, exist_ok=True)
+    results.end_turn()
+    for warning in _warnings(results.about):
+        results.say(f"WARNING: {warning}")
+    folder = Path(tempfile.mkdtemp(prefix="gatewright-bench-"))
+    try:
+        with Stage(folder / "cluster") as stage:
+            stage.become_openshift()
+            store = charts.chart_store(folder / "charts")
+            bench = Bench(stage, folder, store, results, options.runs, options.long_runs, options.quiet_seconds)
+            schedule.run(bench, contenders, options.only)
+    except KeyboardInterrupt:
+        results.fail("interrupted")
+    finally:
+        results.end_turn()
+        print(markdown(results, [contender.name for contender in contenders]))
+        for warning in _warnings(results.about):
+            print(f"\nWarning: {warning}")
+        if options.keep or results.failures:
+            results.say(f"logs are in {folder}")
+        else:
+            shutil.rmtree(folder)
+    results.say(f"samples are in {options.json}")
+    return 1 if results.failures else 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    add, long = parser.add_argument, ", ".join(schedule.LONG)
+    peer = {"type": _peer, "action": "append", "default": [], "metavar": "NAME=COMMAND"}
+    add("--peer", **peer, help="a controller in Helm mode that reads KUBECONFIG; targets refer to the first")
+    add("--olm-peer", **peer, help="the same in OLM mode")
+    add("--runs", type=_positive, default=5, help="samples of each figure (default: 5)")
+    add("--long-runs", type=_positive, default=1, help=f"the same for {long} (default: 1)")
+    scenarios = {"choices": schedule.SCENARIOS, "default": schedule.SCENARIOS, "metavar": "SCENARIO"}
+    add("--only", nargs="+", **scenarios, help=f"some of: {', '.join(schedule.SCENARIOS)}")
+    add("--shapes", nargs="+", choices=[*_SHAPES, "none"], default=list(_SHAPES), help="how to run Gatewright")
+    add("--quiet-seconds", type=float, default=1, help="rest that ends a step (default: 1)")
+    add("--json", type=Path, default=Path("build/benchmark.json"), help="where samples go (default: %(default)s)")
+    add("--keep", action="store_true", help="keep the logs, as after a failure")
+    return parser
+
+
+def _peer(text: str) -> tuple[str, tuple[str, ...]]:
+    name, _, command = text.partition("=")
+    words = shlex.split(command)
+    if not name or not words or name in (*OURS, "floor"):
+        raise argparse.ArgumentTypeError("must read NAME=COMMAND, with a name of its own")
+    if not shutil.which(words[0]):
+        raise argparse.ArgumentTypeError(f"{words[0]} is not a program")
+    return name, tuple(words)
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("must be a whole number from 1 up")
+    return int(text)
+
+
+def _about(options: argparse.Namespace) -> dict[str, object]:
+    before = usage.machine_seconds()
+    time.sleep(1)
+    return {
+        "cores": os.cpu_count(),
+        "busyCoresBefore": round(usage.machine_seconds() - before, 2),
+        "python": sys.version.split()[0],
+        "officialChart": charts.official_store() is not None,
+        "realCrds": all(map(crds.are_real, (*CRD_SETS, "sail"))),
+        "quietSeconds": options.quiet_seconds,
+    }
+
+
+def _warnings(about: dict[str, object]) -> list[str]:
+    checks = {
+        "other programs were using the machine": float(str(about["busyCoresBefore"])) < 0.2,
+        "this is the sample chart; name a store of Istio's charts in GATEWRIGHT_TEST_CHARTS": about["officialChart"],
+        "the CRDs are stand-ins; see GATEWRIGHT_TEST_SHARED in docs/testing.md": about["realCrds"],
+    }
+    return [warning for warning, fine in checks.items() if not fine]
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except (GatewrightError, LookupError, OSError) as error:
+        sys.exit(f"The benchmark cannot run: {error}")

@@ -1,0 +1,72 @@
+"""A run's results as Markdown."""
+
+from collections.abc import Iterable, Sequence
+
+from benchmarks.contenders import OURS
+from benchmarks.results import Results, summary
+from benchmarks.targets import TARGETS, View, verdict
+
+# Title and unit, in the order shown. Writes and revisions are in the JSON for every scenario.
+_FIGURES = {
+    "deleted.ms": ("istiod deleted, to recreated", "ms"),
+    "deleted.writes": ("... writes", ""),
+    "edited.ms": ("Its image edited, to put back", "ms"),
+    "edited.writes": ("... writes", ""),
+    "install.ms": ("Class created, to `ControllerInstalled=True`", "ms"),
+    "install.writes": ("... writes", ""),
+    "install.revisions": ("... Helm revisions", ""),
+    "proxy.ms": ("Proxy changed, to the mesh ConfigMap", "ms"),
+    "proxy.writes": ("... writes", ""),
+    "burst.ms": ("100 classes, to conditions on all", "ms"),
+    "burst.writes": ("... writes", ""),
+    "burst.revisions": ("... Helm revisions", ""),
+    "thousand.ms": ("1,000 classes, to an answer on all", "ms"),
+    "subscribe.ms": ("OLM: class to Subscription", "ms"),
+    "approve.ms": ("OLM: plan ready, to approved", "ms"),
+    "idle.cpu": ("Idle: share of a core", "%"),
+    "restart.writes": ("Restart: writes", ""),
+    "install.pss": ("Memory after an install (PSS)", "MiB"),
+    "crowd.pss": ("Memory in the crowded cluster (PSS)", "MiB"),
+    "storm.per_second": ("Storm: changes a second", ""),
+    "storm.backlog_ms": ("... last change, to all in the inventory", "ms"),
+    "storm.repair_ms": ("... a repair meanwhile", "ms"),
+    "fleet.one_ms": ("Repair in the only hosted cluster", "ms"),
+    "fleet.many_ms": ("Repair in one of 50", "ms"),
+    "fleet.cpu": ("... share of a core, idle", "%"),
+    "fleet.each_pss": ("... memory for each further cluster, all services", "MiB"),
+}
+
+
+def markdown(results: Results, names: Sequence[str]) -> str:
+    shapes = [name for name in names if name in OURS]
+    baseline = next((name for name in names if name not in OURS), "")
+    parts = [_figures(results, names)]
+    if floor := results.of("floor.ms", "floor"):
+        parts.append(f"The floor, one bare write seen on a watch, is {summary(floor, 'ms')}.")
+    if shapes:
+        rows = [[t.work, t.goal, *(verdict(t, View(results, shape, baseline)) for shape in shapes)] for t in TARGETS]
+        parts += [_table(["Work", "Target", *shapes], rows), _processes(results, shapes)]
+    parts += [f"Failed: {failure}" for failure in results.failures]
+    return "\n\n".join(parts)
+
+
+def _figures(results: Results, names: Sequence[str]) -> str:
+    rows = []
+    for metric, (title, unit) in _FIGURES.items():
+        columns = [results.of(metric, name) for name in names]
+        if counts := sorted({len(samples) for samples in columns if samples}):
+            rows.append([title, " or ".join(map(str, counts)), *(summary(samples, unit) for samples in columns)])
+    return _table(["Median (range)", "Samples", *names], rows)
+
+
+def _processes(results: Results, shapes: Sequence[str]) -> str:
+    rows = [
+        [metric.split(".")[1], *(summary(results.of(metric, shape), "MiB") for shape in shapes)]
+        for metric in results.samples
+        if metric.startswith("process.")
+    ]
+    return _table(["RSS after an install", *shapes], rows) if rows else ""
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))

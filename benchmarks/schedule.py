@@ -1,0 +1,57 @@
+"""The order of a run. Contenders alternate, so that a slow minute of the machine falls on all of them."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from benchmarks import crowd, helm_mode, olm_mode
+from benchmarks.contenders import SEPARATE, Contender
+from benchmarks.fleet import fleet
+from benchmarks.storm import storm
+from benchmarks.turn import Bench, Turn
+
+_AFTER_INSTALL: dict[str, Callable[[Turn], None]] = {
+    "repair": helm_mode.repair,
+    "proxy": helm_mode.proxy,
+    "idle": helm_mode.idle,
+    "burst": helm_mode.burst,
+    "restart": helm_mode.restart,
+}
+# These need Gatewright's console and its limit on classes, and each has a turn of its own.
+_OURS_ALONE: dict[str, Callable[[Turn], None]] = {"storm": storm, "thousand": helm_mode.thousand}
+
+SCENARIOS = ("install", *_AFTER_INSTALL, "olm", *_OURS_ALONE, "fleet", "crowd")
+LONG = ("idle", "restart", "storm", "thousand", "crowd")
+
+
+def run(bench: Bench, contenders: Sequence[Contender], only: Collection[str]) -> None:
+    in_helm_mode = [contender for contender in contenders if contender.serves("helm")]
+    ours = [contender for contender in contenders if contender.ours]
+    for number in range(max(bench.runs, bench.long_runs)):
+        due = [name for name in only if number < (bench.long_runs if name in LONG else bench.runs)]
+        steps = [step for name, step in _AFTER_INSTALL.items() if name in due]
+        for contender in in_helm_mode if steps or "install" in due else ():
+            _turn(bench, "helm", contender, helm_mode.install, *steps)
+
+    for name, step in _OURS_ALONE.items():
+        for contender in ours * bench.long_runs if name in only else ():
+            _turn(bench, name, contender, helm_mode.install_unmeasured, step)
+
+    if "olm" in only:
+        with olm_mode.operator_crds(bench.stage):
+            for contender in filter(lambda contender: contender.serves("olm"), contenders):
+                _turn(bench, "olm", contender, *[olm_mode.subscribe_and_approve] * bench.runs, mode="olm")
+
+    if "fleet" in only and ours:
+        fleet(bench, ours)
+
+    if "crowd" in only:  # last, because the crowd stays
+        bench.results.say("filling the crowded cluster")
+        crowd.fill(bench.stage)
+        for contender in [one for one in in_helm_mode if one.name != SEPARATE] * bench.long_runs:
+            _turn(bench, "crowd", contender, crowd.memory)
+
+
+def _turn(bench: Bench, title: str, contender: Contender, *steps: Callable[[Turn], None], mode: str = "helm") -> None:
+    with bench.turn(title, contender, mode) as turn:
+        turn.start()
+        for step in steps:
+            step(turn)

@@ -1,0 +1,135 @@
+"""The targets, and whether a run met them. Times and sizes are judged by their median, counts by their worst run."""
+
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from benchmarks.contenders import ONE_PROCESS, OURS, SEPARATE
+from benchmarks.results import Results, number
+from gatewright.model.settings import Settings
+
+MAX_CLASSES: int = Settings.model_fields["max_classes"].default
+
+
+class NotMeasuredError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class View:
+    """The results as one of our shapes sees them. `baseline` is the peer that the targets refer to."""
+
+    results: Results
+    shape: str
+    baseline: str
+
+    def samples(self, metric: str, of: str | None = None) -> list[float]:
+        if found := self.results.of(metric, self.shape if of is None else of):
+            return found
+        raise NotMeasuredError
+
+    def median(self, metric: str, of: str | None = None) -> float:
+        return statistics.median(self.samples(metric, of))
+
+
+# Gives the result in words, and whether the target is met.
+Check = Callable[[View], tuple[str, bool]]
+
+
+@dataclass(frozen=True)
+class Target:
+    work: str
+    goal: str
+    check: Check
+    shapes: tuple[str, ...] = OURS
+
+
+def faster(work: str, metric: str, factor: float) -> Target:
+    def check(view: View) -> tuple[str, bool]:
+        ratio = view.median(metric, view.baseline) / view.median(metric)
+        return f"{ratio:.2f} times", ratio >= factor
+
+    return Target(work, f"{factor:g} times faster than the peer", check)
+
+
+def within(work: str, goal: str, metric: str, factor: float, other: Callable[[View], float]) -> Target:
+    def check(view: View) -> tuple[str, bool]:
+        ratio = view.median(metric) / other(view)
+        return f"{ratio:.2f} times", ratio <= factor
+
+    return Target(work, f"within {factor:g} times {goal}", check)
+
+
+def share_of_peer(work: str, goal: str, metric: str, met: Callable[[float], bool]) -> Target:
+    def check(view: View) -> tuple[str, bool]:
+        share = view.median(metric) / view.median(metric, view.baseline)
+        return f"{share:.0%}", met(share)
+
+    return Target(work, goal, check, (ONE_PROCESS,))
+
+
+def count(work: str, goal: str, metric: str, most: int) -> Target:
+    return Target(work, goal, lambda view: (number(worst := max(view.samples(metric))), worst <= most))
+
+
+def under(work: str, goal: str, metric: str, limit: float, unit: str, shapes: tuple[str, ...] = OURS) -> Target:
+    def check(view: View) -> tuple[str, bool]:
+        return f"{number(view.median(metric))} {unit}", view.median(metric) < limit
+
+    return Target(work, goal, check, shapes)
+
+
+def _thousand(view: View) -> tuple[str, bool]:
+    if unanswered := max(view.samples("thousand.unanswered")):
+        return f"{number(unanswered)} classes with no clear answer", False
+    if refused := view.median("thousand.refused"):
+        installed = view.samples("thousand.installed")
+        return f"{number(max(installed))} installed, {number(refused)} refused", set(installed) == {MAX_CLASSES}
+    ratio = (view.median("thousand.ms") / 1000) / (view.median("burst.ms") / 100)
+    return f"{ratio:.2f} times the cost per class", ratio <= 1
+
+
+def _repair(work: str, scenario: str) -> list[Target]:
+    return [
+        faster(work, f"{scenario}.ms", 30),
+        within(work, "the floor", f"{scenario}.ms", 3, lambda view: view.median("floor.ms", "floor")),
+        count(work, "1 write to the object", f"{scenario}.object_writes", 1),
+    ]
+
+
+def _olm(work: str, metric: str) -> Target:
+    return within(work, "the peer", metric, 1.5, lambda view: view.median(metric, view.baseline))
+
+
+TARGETS = (
+    *_repair("Repair of a deleted object", "deleted"),
+    *_repair("Repair of an edited object", "edited"),
+    faster("Fresh install, with CRDs", "install.ms", 1.5),
+    count("Fresh install, with CRDs", "1 revision", "install.revisions", 1),
+    faster("Proxy change to the mesh ConfigMap", "proxy.ms", 2),
+    faster("100 classes at once", "burst.ms", 3),
+    count("100 classes at once", "at most 2 revisions", "burst.revisions", 2),
+    Target("1,000 classes at once", f"no more per class, or refused past {MAX_CLASSES}", _thousand),
+    _olm("OLM: subscribe", "subscribe.ms"),
+    _olm("OLM: approve", "approve.ms"),
+    count("Idle", "0 writes", "idle.writes", 0),
+    under("Idle", "under 2% of a core, with NATS", "idle.cpu", 2, "%"),
+    count("Restart", "0 writes", "restart.writes", 0),
+    share_of_peer("Memory after an install, with NATS", "no more than the peer's", "install.pss", lambda s: s <= 1),
+    share_of_peer("Memory in the crowded cluster", "under 70% of the peer's", "crowd.pss", lambda s: s < 0.7),
+    under("Memory of the largest watcher", "under 80 MiB", "watcher.rss", 80, "MiB", (SEPARATE,)),
+    count("5,000 changes", "none lost", "storm.lost", 0),
+    under("5,000 changes", "backlog gone within 1 s", "storm.backlog_ms", 1000, "ms"),
+    under("5,000 changes", "a repair meanwhile under 200 ms", "storm.repair_ms", 200, "ms"),
+    within("Repair in a fleet of 50", "one cluster's", "fleet.many_ms", 2, lambda view: view.median("fleet.one_ms")),
+)
+
+
+def verdict(target: Target, view: View) -> str:
+    if view.shape not in target.shapes:
+        return ""
+    try:
+        result, met = target.check(view)
+    except NotMeasuredError:
+        return "not measured"
+    return f"{result}: {'met' if met else '**missed**'}"
