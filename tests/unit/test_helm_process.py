@@ -1,0 +1,69 @@
+"""How the helm program is found, limited and stopped. Shell scripts play a Helm that is broken in one way each."""
+
+import asyncio
+import os
+
+import pytest
+
+from gatewright.helm import process
+from gatewright.helm.process import HelmError, HelmMissing, helm_version, run
+
+
+@pytest.fixture
+def program(tmp_path, monkeypatch):
+    def install(script):
+        (tmp_path / "helm").write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / "helm").chmod(0o755)
+
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    return install
+
+
+async def test_a_missing_helm_is_named_with_the_remedy(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(HelmMissing, match=r"not on PATH\. Install Helm 3\.19 or 4"):
+        await helm_version()
+
+
+@pytest.mark.parametrize(
+    ("script", "why"), [("echo v3.9.4", "too old"), ("echo hello", "does not report"), ("exit 3", "status 3")]
+)
+async def test_an_unusable_helm_counts_as_missing(program, script, why):
+    program(script)
+    with pytest.raises(HelmMissing, match=why):
+        await helm_version()
+
+
+async def test_a_long_error_becomes_one_short_line_that_keeps_its_root_cause(program, tmp_path):
+    program(r"printf 'WARNING: noise\nError: UPGRADE FAILED: first\n\033[31m%05000d\nroot cause\n' 0 >&2; exit 1")
+    with pytest.raises(HelmError, match=r"^helm upgrade failed: first .* root cause$") as failed:
+        await run(["upgrade"], tmp_path)
+    assert str(failed.value).isprintable()
+    assert len(str(failed.value)) < 800
+
+
+async def test_two_run_at_once_and_one_that_ignores_sigterm_is_killed(program, tmp_path, monkeypatch):
+    monkeypatch.setattr(process, "GRACE", 0.2)
+    program("trap '' TERM; touch pid.$$; exec sleep 600")
+
+    async def started(count):
+        while len(list(tmp_path.glob("pid.*"))) < count:
+            await asyncio.sleep(0.01)
+        return [int(path.suffix[1:]) for path in tmp_path.glob("pid.*")]
+
+    tasks = [asyncio.create_task(run(["install"], tmp_path)) for _ in range(3)]
+    await started(2)
+    await asyncio.sleep(0.2)
+    assert len(await started(2)) == 2
+    tasks[0].cancel()
+    pids = await started(3)
+
+    for _ in range(2):  # a second cancellation must not cut the wait short
+        for task in tasks:
+            task.cancel()
+        await asyncio.sleep(0.01)
+    results = await asyncio.gather(*tasks, return_exceptions=True)
+    assert all(isinstance(result, asyncio.CancelledError) for result in results)
+    for pid in pids:
+        with pytest.raises(ProcessLookupError):
+            os.kill(pid, 0)
