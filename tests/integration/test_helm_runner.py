@@ -18,6 +18,7 @@ import pytest
 from gatewright.helm import process
 from gatewright.helm.runner import Helm, HelmError, HelmTimeout, helm_version
 from gatewright.helm.store import ChartStore
+from gatewright.model.leftovers import stray_fields_patch, stray_objects
 from gatewright.model.objects import Ref, merge
 from gatewright.model.release import Pin, decode_release, status_patch
 from gatewright.model.yamltext import load_one
@@ -60,6 +61,16 @@ class Site:
             chart or self.chart, values, previous=self.last(), labels=labels or {}, pins=pins
         )
         return self.last()
+
+    async def install(self, values, server_side):
+        """Client-side is how Helm 3 and the Sail operator leave a release."""
+        if not server_side:
+            flags = ["--server-side=false"] if await is_helm4() else []
+            self.by_hand("install", "rev-istiod", self.chart.path, "-f", "-", *flags, values=merge(self.values, values))
+        elif await is_helm4():
+            await self.deploy(values)
+        else:
+            pytest.skip("Helm 3 has no server-side apply")
 
     def by_hand(self, *arguments, values=None):
         """Run Helm as an admin or another operator would."""
@@ -151,17 +162,11 @@ async def test_a_release_is_an_ordinary_one_from_install_to_uninstall(site, monk
 
 @pytest.mark.parametrize("server_side", [True, False], ids=["server-side", "client-side"])
 async def test_dropped_fields_go_and_foreign_ones_stay_even_after_a_repair(site, server_side):
-    if server_side and not await is_helm4():
-        pytest.skip("Helm 3 has no server-side apply")
     extra = {
         "pilot": {"env": {"GOES": "1"}, "nodeSelector": {"goes": "soon"}},
         "gatewayClasses": {"a": {"service": {}}},
     }
-    if server_side:
-        await site.deploy(extra)
-    else:
-        flags = ["--server-side=false"] if await is_helm4() else []
-        site.by_hand("install", "rev-istiod", site.chart.path, "-f", "-", *flags, values=merge(site.values, extra))
+    await site.install(extra, server_side)
 
     def edit():
         change = [{"op": "replace", "path": f"{CONTAINER}/image", "value": "example.com/edited"}]
@@ -182,6 +187,27 @@ async def test_dropped_fields_go_and_foreign_ones_stay_even_after_a_repair(site,
     assert site.cluster.get("v1", "ConfigMap", site.namespace, "istio-rev-gatewayclass-a") is None
     assert site.pod()["containers"][0]["image"] == image
     assert site.cluster.get(*site.istiod)["metadata"]["annotations"]["theirs"] == "kept"
+
+
+@pytest.mark.parametrize("server_side", [True, False], ids=["server-side", "client-side"])
+async def test_what_a_failed_upgrade_wrote_is_found_and_can_be_removed(site, server_side):
+    await site.install({}, server_side)
+    site.cluster.patch(*site.istiod, {"metadata": {"annotations": {"theirs": "kept"}}})
+    before = site.cluster.get(*site.istiod)
+    pilot = {"nodeSelector": {"a": "b"}, "env": {"A": "1", "B": "2"}, "deploymentAnnotations": {"a/b": "c"}}
+    with pytest.raises(HelmError, match="maxReplicas"):
+        await site.deploy({"pilot": pilot | {"autoscaleMin": 9}, "gatewayClasses": {"b": {"service": {}}}})
+    failed, deployed = [site.last()], await site.deploy()
+
+    strays = stray_objects(failed, deployed)
+    assert {ref.name for ref in strays} == {"istio-rev-gatewayclass-b", "istiod-rev"}
+    assert {site.cluster.get(*ref)["kind"] for ref in strays} == {"ConfigMap", "PodDisruptionBudget"}
+    patches = {
+        ref: stray_fields_patch(failed, deployed, site.cluster.get(*ref)) for ref in map(Ref.of, deployed.objects)
+    }
+    assert [ref for ref, patch in patches.items() if patch] == ([] if server_side else [site.istiod])
+    after = site.cluster.patch(*site.istiod, patches[site.istiod])
+    assert (after["spec"], after["metadata"]["annotations"]) == (before["spec"], before["metadata"]["annotations"])
 
 
 async def test_pinned_fields_keep_their_values_through_an_upgrade(site):

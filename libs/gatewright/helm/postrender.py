@@ -102,8 +102,7 @@ def _tokens(pointer: str) -> list[str]:
 
 
 def _compose(text: str) -> Node:
-    node: Node = yaml.compose(text, Loader=_LOADER)
-    return node
+    return yaml.compose(text, Loader=_LOADER) or ScalarNode("tag:yaml.org,2002:null", "null")
 
 
 if __name__ == "__main__":
