@@ -5,6 +5,7 @@ import random
 import pytest
 from pydantic import ValidationError
 
+from gatewright.bus.subjects import MAX_MESSAGE_BYTES
 from gatewright.endpoints.lookup import Catalog, Lookup
 from gatewright.endpoints.records import Reading
 from gatewright.endpoints.resolvers import RESOLVERS
@@ -303,6 +304,6 @@ def test_a_page_fits_in_one_message_whatever_the_objects_hold():
 
     broken = [service(f"{n}{'s' * 250}", hostname=",".join(f"{i}{'é' * 500}" for i in range(20))) for n in range(120)]
     pages = all_pages(Stage(huge(0, 400), huge(1, 400), huge(2, 900), *broken))
-    assert all(len(page.model_dump_json().encode()) < 950_000 for page in pages)
+    assert all(len(page.model_dump_json().encode()) < MAX_MESSAGE_BYTES - 4096 for page in pages)
     assert [item.truncated for page in pages for item in page.items] == [False, False, True]
     assert pages[0].problem_count == 2400

@@ -23,7 +23,7 @@ from gatewright.model.endpoints import (
 from gatewright.model.selectors import parse_selector
 
 # The rest of a page is bounded by MAX_LISTED, and stays under 300 KiB.
-ITEM_BYTES = 640 * 1024
+ITEM_BYTES = 512 * 1024
 _CLAIMS_LISTED = 10
 _TARGETS_LISTED = 10
 _TEXT_LIMIT = 300

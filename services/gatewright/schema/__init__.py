@@ -1,0 +1,1 @@
+"""One file for each cluster that describes every API it serves."""

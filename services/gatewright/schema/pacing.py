@@ -1,0 +1,54 @@
+"""When to look at a cluster's API again: once after a burst, soon while something lags, and rarely when idle."""
+
+import asyncio
+import time
+from contextlib import suppress
+from enum import Enum
+
+QUIET_SECONDS = 0.5
+LONGEST_BURST_SECONDS = 15.0
+
+
+class Outcome(Enum):
+    """How a look ended. The value paces the next ones: the first pause, its growth, and its limit."""
+
+    # Nothing announces a late OpenAPI document or an aggregated API's new one, so the looks never stop.
+    CURRENT = (1.0, 2.0, 60.0)
+    WAITING = (0.1, 1.2, 2.0)
+    FAILED = (0.25, 2.0, 15.0)
+
+
+class Pacing:
+    def __init__(self) -> None:
+        self._prompted = asyncio.Event()
+        self._last_prompt = 0.0
+        self._burst_start: float | None = None
+        self._outcome: Outcome | None = None
+        self._pause = 0.0
+
+    def prompt(self) -> None:
+        self._last_prompt = time.monotonic()
+        self._burst_start = self._burst_start or self._last_prompt
+        self._prompted.set()
+
+    @property
+    def in_burst(self) -> bool:
+        """Whether more changes are likely to follow. A burst that never ends is cut into pieces."""
+        return self._prompted.is_set() and not self._overdue()
+
+    async def next_look(self, outcome: Outcome) -> None:
+        first, growth, limit = outcome.value
+        self._pause = min(self._pause * growth, limit) if outcome is self._outcome else first
+        self._outcome = outcome
+        if outcome is not Outcome.WAITING:
+            self._burst_start = time.monotonic() if self._prompted.is_set() else None
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._pause):
+                await self._prompted.wait()
+            self._outcome = None
+        while (rest := self._last_prompt + QUIET_SECONDS - time.monotonic()) > 0 and not self._overdue():
+            await asyncio.sleep(rest)
+        self._prompted.clear()
+
+    def _overdue(self) -> bool:
+        return self._burst_start is not None and time.monotonic() - self._burst_start > LONGEST_BURST_SECONDS
