@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gatewright.helm.process import workspace
-from gatewright.helm.sources import Progress, PullError, open_source
+from gatewright.helm.sources import Progress, PullError, open_source, shown
 from gatewright.helm.staging import staged_entry
 from gatewright.helm.store import Chart, ChartStore, DamagedEntry, StoreError
-from gatewright.model.redact import redact
 from gatewright.model.versions import is_exact, normalize
 
 __all__ = ["Progress", "PullError", "Pulled", "pull"]
@@ -56,7 +55,7 @@ async def pull(
                     await asyncio.to_thread(_check, entry, version, source)
     except TimeoutError:
         raise PullError(
-            f"pulling Istio {asked} from {redact(source)} took more than {timeout:g} s",
+            f"pulling Istio {asked} from {shown(source)} took more than {timeout:g} s",
             "Check the network, or run `gatewright charts pull` with a longer --timeout or with --from a mirror.",
         ) from None
     return Pulled(store.chart(version), fetched=True)
@@ -76,6 +75,6 @@ def _check(entry: Path, version: str, source: str) -> None:
         Chart(entry, version).check()
     except DamagedEntry as error:
         raise PullError(
-            f"Istio {version} from {redact(source)} cannot be used: {error.why}",
+            f"Istio {version} from {shown(source)} cannot be used: {error.why}",
             "The source needs the istiod chart and the base chart of that version.",
         ) from error

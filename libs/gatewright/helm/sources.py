@@ -59,9 +59,16 @@ def open_source(address: str, scratch: Path, progress: Progress, *, plain_http: 
             raise PullError("an OCI address cannot hold credentials", "Log in with `helm registry login` instead.")
         return Registry(address, scratch, progress, plain_http=plain_http)
     raise PullError(
-        f"{redact(address)[:200]!r} is not a chart source",
+        f"{shown(address)[:200]!r} is not a chart source",
         "Give a Helm repository (https://...), an OCI registry (oci://...) or a folder.",
     )
+
+
+def shown(address: str) -> str:
+    """An address for a message: without credentials, which may also be a lone token or a signed query."""
+    if "://" not in address:
+        return re.sub(r"^[^/@]*:.*@", "", address)
+    return re.sub(r"(?<=://).*@", "", address).partition("?")[0]
 
 
 def _choose(asked: str, available: Sequence[str], where: str) -> str:
@@ -122,16 +129,16 @@ class Repository:
                 if response.status != 200:
                     denied = response.status in (401, 403)
                     remedy = "Give credentials, as in https://USER:PASSWORD@host/path." if denied else _CHECK_SOURCE
-                    raise PullError(f"{redact(url)} answered with HTTP {response.status}", remedy)
+                    raise PullError(f"{shown(url)} answered with HTTP {response.status}", remedy)
                 total = None if "Content-Encoding" in response.headers else response.content_length
                 async for chunk in response.content.iter_chunked(2**16):
                     body += chunk
                     if max(len(body), total or 0) > MAX_DOWNLOAD_BYTES:
-                        raise PullError(f"{redact(url)} is larger than {MAX_DOWNLOAD_BYTES >> 20} MiB", _CHECK_SOURCE)
+                        raise PullError(f"{shown(url)} is larger than {MAX_DOWNLOAD_BYTES >> 20} MiB", _CHECK_SOURCE)
                     self._progress(step, len(body), total)
         except (aiohttp.ClientError, OSError, ValueError) as error:
             why = "the transfer broke off" if isinstance(error, aiohttp.ClientPayloadError) else str(error)
-            raise PullError(redact(f"cannot download {url}: {why or type(error).__name__}"), _CHECK_SOURCE) from error
+            raise PullError(f"cannot download {shown(url)}: {redact(why)}", _CHECK_SOURCE) from error
         return bytes(body)
 
 
@@ -199,7 +206,7 @@ class Folder:
         folder = self._folder
         if not os.path.isdir(folder):
             raise PullError(
-                f"the chart source {redact(str(folder))} is not a folder",
+                f"the chart source {shown(str(folder))} is not a folder",
                 "Give a folder, or start an address with https:// or oci://.",
             )
         release = folder / "manifests" / "charts"
