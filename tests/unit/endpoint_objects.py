@@ -164,7 +164,7 @@ class Stage:
         return self.catch_up()
 
     def catch_up(self):
-        for _ in self.tracker.catch_up(self.snapshot, self.now):
+        for _ in self.tracker.catch_up(self.snapshot, lambda kind: self.snapshot.sync(kind, self.now), self.now):
             pass
         return self
 

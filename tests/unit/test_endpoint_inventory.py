@@ -126,7 +126,7 @@ def test_a_failing_list_keeps_its_names_and_shows_them_as_stale():
         "ReconcileFailed",
         "ingress: 403",
     )
-    assert (stage.tracker.errors("ingress"), stage.tracker.is_listed("ingress")) == (1, None)
+    assert (stage.tracker.errors("ingress"), stage.tracker.is_active("ingress")) == (1, True)
 
     result = stage.beat(ingress="synced").delete(ingress()).page()
     assert ([item.dns_name for item in result.items], result.stale, result.condition.reason) == (
@@ -149,7 +149,7 @@ def test_an_absent_crd_is_no_error_and_its_names_stay_for_a_while():
     stage.states["dnsendpoint"] = "absent"
     result = stage.delete(dns_endpoint()).page()
     assert ([item.stale for item in result.items], result.condition.status) == ([True], "True")
-    assert (stage.tracker.errors("dnsendpoint"), stage.tracker.is_listed("dnsendpoint")) == (0, False)
+    assert (stage.tracker.errors("dnsendpoint"), stage.tracker.is_active("dnsendpoint")) == (0, False)
 
     stage.now += stage.inventory.settings.absent_grace_seconds
     assert (stage.beat().lines(), stage.page().stale) == ([], False)
@@ -170,7 +170,7 @@ def test_an_object_that_fails_is_dropped_unless_all_of_its_kind_fail():
 
     stage.put(malformed(two))
     assert (stage.lines(), stage.tracker.errors("ingress")) == ([f"{A} A {IP}", f"{B} A {IP}"], 2)
-    assert (stage.source("ingress").stale, stage.tracker.is_listed("ingress")) == (True, True)
+    assert (stage.source("ingress").stale, stage.tracker.is_active("ingress")) == (True, True)
     assert stage.put(two).lines() == [f"{B} A {IP}"]
 
 

@@ -1,7 +1,7 @@
 """Feeds an inventory from a cluster's snapshot, and judges how far each source can be trusted."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from gatewright.endpoints.entries import Source
 from gatewright.endpoints.inventory import Inventory
@@ -22,27 +22,26 @@ class Tracker:
         self._changed: dict[str, set[Key]] = {kind: set() for kind in _INPUTS}
         self._unread = set(_INPUTS)  # to be taken whole from the snapshot
         self._absent_since: dict[str, float] = {}
+        self._served: dict[str, bool] = {}
 
     def note(self, deltas: Iterable[Delta]) -> None:
         for delta in deltas:
             if delta.kind in self._changed:
                 self._changed[delta.kind].add(delta.key)
 
-    def read_all_again(self) -> None:
-        self._unread.update(_INPUTS)
-
-    def catch_up(self, snapshot: Snapshot, now: float) -> Iterator[None]:
+    def catch_up(self, snapshot: Snapshot, sync_of: Callable[[Kind], Sync], now: float) -> Iterator[None]:
         """Bring the inventory up to the snapshot, pausing after each small step."""
         for kind in INPUT_KINDS:
-            self._take(kind, snapshot, now)
+            self._take(kind, snapshot, sync_of(kind), now)
             yield
         yield from self.inventory.settle()
 
-    def _take(self, kind: Kind, snapshot: Snapshot, now: float) -> None:
-        sync = snapshot.sync(kind, now)
+    def _take(self, kind: Kind, snapshot: Snapshot, sync: Sync, now: float) -> None:
         if sync.state == "failing" and self._syncs[kind.key].state != "failing":
             self._list_errors[kind.key] += 1
         self._syncs[kind.key] = sync
+        if sync.known:
+            self._served[kind.key] = sync.state == "synced"
         changed, self._changed[kind.key] = self._changed[kind.key], set()
         objects = snapshot.objects(kind)
         if snapshot.status(kind).state == "absent":
@@ -94,11 +93,9 @@ class Tracker:
             message=message[:500],
         )
 
-    def is_listed(self, kind: str) -> bool | None:
-        """Whether the cluster serves a kind that we collect; None while its list cannot tell."""
-        if kind not in self.inventory.settings.kinds:
-            return False
-        return self._syncs[kind].state == "synced" if self._syncs[kind].known else None
+    def is_active(self, kind: str) -> bool:
+        """Whether we collect a kind, and the cluster served it when a list last told."""
+        return kind in self.inventory.settings.kinds and self._served.get(kind, False)
 
 
 def sources_ready(sources: list[SourceStatus]) -> SourcesReady:
