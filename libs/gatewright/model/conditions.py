@@ -1,6 +1,6 @@
 """Conditions as the installer reports them, and their merge into a stored list."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, field_validator
@@ -11,6 +11,8 @@ from gatewright.model.redact import redact
 INSTALLED = "ControllerInstalled"
 CRDS_READY = "CRDsReady"
 READY = "ControllerReady"
+OVERRIDES_APPLIED = "OverridesApplied"
+CLASS_CONDITIONS = (INSTALLED, CRDS_READY, READY, OVERRIDES_APPLIED)
 
 MESSAGE_LIMIT = 4096
 
@@ -41,10 +43,11 @@ def condition(type_: str, holds: bool | None, reason: str, message: str = "") ->
 
 
 def merge_conditions(
-    stored: list[Json], wanted: Iterable[Condition], *, generation: int, now: str, dropped: Collection[str] = ()
+    stored: list[Json], wanted: Collection[Condition], *, generation: int, now: str, dropped: Collection[str] = ()
 ) -> list[Json]:
     """Other writers' entries keep their place and content. A transition time moves only with the status."""
-    merged = {entry.get("type"): entry for entry in stored if entry.get("type") not in dropped}
+    going = set(dropped) - {new.type for new in wanted}
+    merged = {entry.get("type"): entry for entry in stored if entry.get("type") not in going}
     for new in wanted:
         old = merged.get(new.type, {})
         since = old.get("lastTransitionTime", now) if old.get("status") == new.status else now

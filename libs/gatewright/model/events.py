@@ -1,7 +1,7 @@
 """The envelope of every message, and what watchers put in it."""
 
 from datetime import datetime
-from typing import ClassVar, Generic, Literal, TypeVar
+from typing import Generic, Literal, TypeVar
 from zlib import crc32
 
 from pydantic import BaseModel
@@ -48,8 +48,6 @@ def checksum_term(key: Key, serial: int) -> int:
 class Change(Position):
     """An object as it is now, or its deletion, and the position after it."""
 
-    event_type: ClassVar[str] = "dev.gatewright.change"
-
     kind: str
     namespace: str = ""
     name: str
@@ -66,8 +64,6 @@ class KindStatus(Position):
 class Marker(BaseModel):
     """A watcher group's sync marker and heartbeat for one cluster. It follows the changes that it counts."""
 
-    event_type: ClassVar[str] = "dev.gatewright.marker"
-
     publisher: str
     number: int
     interval: float
@@ -76,7 +72,5 @@ class Marker(BaseModel):
 
 class Resync(BaseModel):
     """Asks a watcher to publish kinds again."""
-
-    event_type: ClassVar[str] = "dev.gatewright.resync"
 
     epochs: dict[str, str]  # for each kind, the epoch that did not add up

@@ -32,7 +32,7 @@ def _platform(api_version: str, kind: str, plural: str = "", key: str = "", **re
 
 
 def _operand(api_version: str, kind: str, plural: str = "", *, namespaced: bool = True, **rest: Any) -> Kind:
-    defaults = {
+    defaults: dict[str, Any] = {
         "key": f"operand-{kind.lower()}",
         "namespace": "{operand_namespace}" if namespaced else "",
         "label_selector": INSTANCE_LABEL + "={release}",
@@ -60,7 +60,9 @@ GATEWAY = _kind(
     annotations=("external-dns.alpha.kubernetes.io/",),
 )
 
-CRD = _platform("apiextensions.k8s.io/v1", "CustomResourceDefinition", key="crd", keep=(_VERSION,))
+CRD = _platform(
+    "apiextensions.k8s.io/v1", "CustomResourceDefinition", key="crd", keep=(_VERSION, "metadata.generation")
+)
 API_SERVICE = _platform("apiregistration.k8s.io/v1", "APIService", keep=(_VERSION,))
 NODE = _platform("v1", "Node")
 NAMESPACE = _platform("v1", "Namespace")

@@ -1,7 +1,5 @@
 """What the installer says: the current report on a cluster, and the history of what it did."""
 
-from typing import ClassVar
-
 from pydantic import BaseModel, field_validator
 
 from gatewright.model.conditions import Condition, safe_message
@@ -34,8 +32,6 @@ class IstiodHealth(BaseModel):
 class Report(BaseModel):
     """The last one for each cluster is kept. A condition type that it does not name stays as it is."""
 
-    event_type: ClassVar[str] = "dev.gatewright.report"
-
     mode: str = ""
     wanted_version: str = ""
     version: str = ""  # installed
@@ -58,8 +54,6 @@ class Report(BaseModel):
 
 class HistoryEntry(BaseModel):
     """One thing that the installer did or failed to do. The status service also shows it as a Kubernetes Event."""
-
-    event_type: ClassVar[str] = "dev.gatewright.history"
 
     reason: str  # such as Installed, Upgraded, Repaired, RolledBack
     message: str  # cause to effect, in plain words
@@ -84,5 +78,7 @@ class Member(BaseModel):
     identity: str
     version: str = ""
     problem: str = ""  # why it is not ready
-    leads: int = 0  # clusters
+    term: float = 0  # seconds of silence after which its leases are free
+    wants: int = 0  # clusters that it could lead
+    leads: int = 0
     gone: bool = False

@@ -92,7 +92,7 @@ class _KindView:
         if status.epoch and status.epoch != self.epoch and status.epoch not in self.retired:
             self.retired.append(self.epoch)
             self.epoch = status.epoch
-            self.listing = self.unannounced.pop(status.epoch, None) or _Listing()
+            self.listing = self.unannounced.pop(status.epoch, _Listing())
         if status.epoch == self.epoch:
             self.listing.advance(status)
         return self._swap(kind)
@@ -150,6 +150,10 @@ class Snapshot:
         if view.status.state in ("syncing", "failing"):
             return Sync(view.status.state, view.status.reason or f"the {kind.watcher} watcher is still listing")
         return Sync(view.status.state) if view.whole else Sync("syncing", "events are missing and were asked for again")
+
+    def heard_lately(self, now: float) -> bool:
+        """False once every watcher that ever reported has gone silent."""
+        return not self._markers or any(now - at <= m.interval * MISSED_HEARTBEATS for m, at in self._markers.values())
 
     def mismatches(self) -> dict[str, str]:
         """The kinds whose events do not add up to what their watcher published, with that epoch."""

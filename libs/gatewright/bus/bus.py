@@ -1,0 +1,238 @@
+"""A service's hold on NATS: it connects for ever, and rebuilds streams and subscriptions each time."""
+
+import asyncio
+import itertools
+import random
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import NoReturn, TypeVar
+
+import orjson
+import structlog
+from nats.aio.msg import Msg
+from opentelemetry import propagate
+from pydantic import BaseModel
+
+from gatewright.bus import subjects
+from gatewright.bus.codec import decode, encode, new_id
+from gatewright.bus.errors import BusError, Garbage, Refused
+from gatewright.bus.link import Link
+from gatewright.bus.reader import Reader, Stored
+from gatewright.model.errors import GatewrightError
+from gatewright.model.events import Envelope, M
+from gatewright.model.settings import Settings
+from gatewright.model.tasks import Backoff, first_of, wait_up_to
+
+log = structlog.get_logger()
+
+Answer = TypeVar("Answer", bound=BaseModel)
+
+_NO_SUCH_STREAM = 10059
+_STREAM_EXISTS = 10058
+_COMPLAIN_SECONDS = 10
+
+
+class Failure(BaseModel):
+    """The reply to a question that could not be answered."""
+
+    failure: str
+
+
+class Bus:
+    def __init__(self, settings: Settings, name: str, *, owns_streams: bool = False) -> None:
+        """Anyone with the right creates a missing stream; only the owner changes an existing one's limits."""
+        self.name = name
+        self.problem = "not connected to NATS yet"
+        self.garbage = 0
+        self._settings = settings
+        self._owns_streams = owns_streams
+        self._link: Link | None = None
+        self._up = asyncio.Event()
+        self._complained = -float("inf")
+
+    @property
+    def connected(self) -> bool:
+        return self._link is not None and not self._link.closed.is_set()
+
+    @property
+    def link(self) -> Link:
+        if self._link is None or not self.connected:
+            raise BusError(self.problem or "the connection to NATS is closed")
+        return self._link
+
+    async def next_link(self) -> Link:
+        """The open link, waiting for one if need be."""
+        while not self.connected:
+            self._up.clear()
+            await self._up.wait()
+        return self.link
+
+    async def run(self) -> NoReturn:
+        backoff, servers = Backoff(0.05, 1), self._settings.nats_servers
+        for url in itertools.cycle(random.sample(servers, len(servers))):
+            try:
+                async with self._connection(url, with_streams=True) as link:
+                    log.info("connected to NATS", service=self.name)
+                    backoff.reset()
+                    await link.closed.wait()
+                raise BusError(f"lost the connection to NATS: {link.last_error or 'closed'}")
+            except BusError as error:
+                if str(error) != self.problem:
+                    log.warning("waiting for NATS", service=self.name, error=str(error))
+                self.problem = str(error)
+            await asyncio.sleep(backoff.pause())
+        raise AssertionError("the settings name at least one server")
+
+    @asynccontextmanager
+    async def once(self) -> AsyncIterator["Bus"]:
+        """For a command: one connection, and a `BusError` instead of patience."""
+        for url in self._settings.nats_servers:
+            try:
+                async with self._connection(url, with_streams=False):
+                    yield self
+                    return
+            except BusError:
+                if self._link or url == self._settings.nats_servers[-1]:
+                    raise
+
+    async def send(self, subject: str, cluster: str, message: BaseModel, cause: str) -> None:
+        """Publishes without waiting to hear that it was stored."""
+        await self.link.send(subject, self.encode(cluster, message, cause))
+
+    async def store(self, subject: str, cluster: str, message: BaseModel, cause: str, id_: str = "") -> None:
+        """Publishes into a stream. Give an id to make a second attempt harmless."""
+        id_ = id_ or new_id()
+        await self.link.jetstream(subject, self.encode(cluster, message, cause, id_), headers={"Nats-Msg-Id": id_})
+
+    async def follow(
+        self,
+        stream: str,
+        subject: str,
+        receive: Callable[[Stored], None],
+        on_live: Callable[[bool], None] = lambda live: None,
+        *,
+        last_seconds: float | None = None,
+    ) -> NoReturn:
+        """Delivers what is stored and then the news. After any break it starts over, so expect repeats.
+
+        `on_live(True)` says that the stored part is through, and `on_live(False)` that a break came.
+        """
+        while True:
+            link = await self.next_link()
+            reader = Reader(link, receive, lambda: on_live(True))
+            try:
+                since = time.time() - last_seconds if last_seconds else None
+                await first_of(reader.run(stream, subject, since), link.closed.wait())
+            except BusError as error:
+                link.last_error = f"cannot read {subject}: {error}"
+                link.closed.set()
+            finally:
+                on_live(False)
+            await asyncio.sleep(0.02)
+
+    async def replay(self, stream: str, subject: str, receive: Callable[[Stored], None], since: float = 0) -> None:
+        """Delivers what is stored, from a Unix time on, and returns."""
+        link, done = self.link, asyncio.Event()
+        await first_of(Reader(link, receive, done.set).run(stream, subject, since), done.wait(), link.closed.wait())
+        if not done.is_set():
+            raise BusError(f"NATS stopped delivering {subject}", "Try again.")
+
+    async def listen(self, subject: str, receive: Callable[[str, bytes], None]) -> NoReturn:
+        """Plain NATS: subjects and bodies sent while we are connected."""
+
+        async def on_message(message: Msg) -> None:
+            receive(message.subject, message.data)
+
+        await self._subscribe_for_ever(subject, on_message)
+
+    async def answer(self, subject: str, model: type[M], respond: Callable[[M], Awaitable[BaseModel]]) -> NoReturn:
+        """Answers `ask`, one question at a time. A `GatewrightError` goes back to the asker."""
+
+        async def on_message(message: Msg) -> None:
+            cluster = ""
+            try:
+                question = decode(message.data, model)
+                cluster = question.cluster
+                body = self.encode(cluster, await respond(question.data), question.id)
+            except Exception as error:
+                if not isinstance(error, GatewrightError):
+                    log.exception("failed to answer", subject=subject)
+                body = self.encode(cluster, Failure(failure=str(error)), "a question failed")
+            # Only to an inbox: an asker must not get us to publish on our own subjects.
+            if message.reply.startswith("_INBOX"):
+                with suppress(BusError):
+                    await self.link.send(message.reply, body)
+
+        await self._subscribe_for_ever(subject, on_message)
+
+    async def ask(self, subject: str, cluster: str, question: BaseModel, model: type[Answer]) -> Answer:
+        """Raises `NoResponder` when no replica leads that cluster."""
+        body = await self.link.request(subject, self.encode(cluster, question, "a question"), seconds=10)
+        with suppress(Garbage):
+            return decode(body, model).data
+        raise BusError(decode(body, Failure).data.failure)
+
+    def encode(self, cluster: str, message: BaseModel, cause: str, id_: str = "") -> bytes:
+        carrier: dict[str, str] = {}
+        propagate.inject(carrier)
+        source, traceparent = f"gatewright/{self.name}", carrier.get("traceparent", "")
+        return encode(message, source=source, cluster=cluster, cause=cause, traceparent=traceparent, id_=id_)
+
+    def decode(self, subject: str, body: bytes, model: type[M]) -> Envelope[M] | None:
+        """None for a message that cannot be read, which is counted and logged."""
+        try:
+            return decode(body, model)
+        except Garbage as error:
+            self.discard(subject, str(error))
+            return None
+
+    def discard(self, subject: str, why: str) -> None:
+        self.garbage += 1
+        if time.monotonic() - self._complained > _COMPLAIN_SECONDS:
+            self._complained = time.monotonic()
+            remedy = "If this goes on, find who publishes it."
+            log.warning("ignored a message", service=self.name, subject=subject[:200], error=why, remedy=remedy)
+
+    async def _subscribe_for_ever(self, subject: str, on_message: Callable[[Msg], Awaitable[None]]) -> NoReturn:
+        while True:
+            link = await self.next_link()
+            with suppress(BusError):
+                async with link.subscribed(subject, on_message):
+                    await link.closed.wait()
+            await wait_up_to(link.closed, 1)
+
+    @asynccontextmanager
+    async def _connection(self, url: str, *, with_streams: bool) -> AsyncIterator[Link]:
+        link = Link()
+        try:
+            await link.connect(url, self._settings, f"gatewright-{self.name}")
+            if with_streams:
+                await self._ensure_streams(link)
+            self._link, self.problem = link, ""
+            self._up.set()
+            yield link
+        finally:
+            await link.close()
+
+    async def _ensure_streams(self, link: Link) -> None:
+        for config in subjects.streams(self._settings):
+            name = config["name"]
+            try:
+                stored = (await link.jetstream(f"$JS.API.STREAM.INFO.{name}", b""))["config"]
+            except Refused as error:
+                if error.code != _NO_SUCH_STREAM:
+                    raise
+                await self._create_stream(link, name, orjson.dumps(config))
+                continue
+            if self._owns_streams and stored | config != stored:
+                await link.jetstream(f"$JS.API.STREAM.UPDATE.{name}", orjson.dumps(stored | config))
+
+    async def _create_stream(self, link: Link, name: str, config: bytes) -> None:
+        try:
+            await link.jetstream(f"$JS.API.STREAM.CREATE.{name}", config, seconds=5 if self._owns_streams else 1)
+        except Refused as error:
+            if error.code != _STREAM_EXISTS:
+                raise
+        except BusError as error:
+            raise BusError(f"stream {name} is missing ({error.cause})", "The installer makes it; start that.") from None

@@ -1,0 +1,31 @@
+"""Failures of the bus, as our own types."""
+
+from gatewright.model.errors import GatewrightError
+
+
+class BusError(GatewrightError):
+    """NATS is away, or did not take a message."""
+
+
+class NoResponder(BusError):
+    """Nobody listens on that subject."""
+
+
+class Refused(BusError):
+    """JetStream answered with an error."""
+
+    def __init__(self, code: int, cause: str) -> None:
+        super().__init__(f"NATS refused: {cause}")
+        self.code = code
+
+
+class TooLarge(BusError):
+    pass
+
+
+class Garbage(GatewrightError):
+    """A message that cannot be read."""
+
+
+class LeaseLost(GatewrightError):
+    """This process may no longer write for the cluster."""

@@ -1,0 +1,137 @@
+"""One connection to NATS. It never reconnects: what was built on it is built again on the next one."""
+
+import asyncio
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+
+import nats.errors
+import orjson
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+
+from gatewright.bus.errors import BusError, NoResponder, Refused
+from gatewright.bus.subjects import inbox_prefix
+from gatewright.model.objects import Json
+from gatewright.model.redact import redact
+from gatewright.model.settings import Settings
+
+REQUEST_SECONDS = 3.0
+_CONNECT_SECONDS = 3
+_PING_SECONDS = 3
+
+
+class Link:
+    def __init__(self) -> None:
+        self.closed = asyncio.Event()
+        self.last_error = ""
+        self._client = Client()
+
+    async def connect(self, url: str, settings: Settings, name: str) -> None:
+        async def on_error(error: Exception) -> None:
+            self.last_error = _describe(error)
+
+        async def on_closed() -> None:
+            self.closed.set()
+
+        try:
+            async with asyncio.timeout(2 * _CONNECT_SECONDS):
+                await self._client.connect(
+                    url,
+                    name=name,
+                    user=settings.nats_user or None,
+                    password=settings.nats_password.get_secret_value() or None,
+                    tls=_tls(url, settings),
+                    inbox_prefix=inbox_prefix(settings.nats_user),
+                    allow_reconnect=False,
+                    max_reconnect_attempts=1,
+                    reconnect_time_wait=0,
+                    connect_timeout=_CONNECT_SECONDS,
+                    ping_interval=_PING_SECONDS,
+                    error_cb=on_error,
+                    disconnected_cb=on_closed,
+                    closed_cb=on_closed,
+                )
+        except (OSError, nats.errors.Error) as error:
+            raise BusError(
+                redact(f"cannot connect to NATS at {url}: {self.last_error or _describe(error)}"),
+                "Check that it runs with JetStream, and check GATEWRIGHT_NATS_URL and the credentials.",
+            ) from None
+
+    async def close(self) -> None:
+        self.closed.set()
+        with suppress(Exception):
+            async with asyncio.timeout(0.5):  # a frozen server never takes the last bytes
+                await self._client.close()
+
+    async def send(self, subject: str, body: bytes) -> None:
+        with self._failures():
+            await self._client.publish(subject, body)
+
+    async def request(
+        self, subject: str, body: bytes, *, headers: dict[str, str] | None = None, seconds: float = REQUEST_SECONDS
+    ) -> bytes:
+        with self._failures():
+            return (await self._client.request(subject, body, timeout=seconds, headers=headers)).data
+
+    async def jetstream(
+        self, subject: str, body: bytes, *, headers: dict[str, str] | None = None, seconds: float = REQUEST_SECONDS
+    ) -> Json:
+        """A call of the JetStream API, or a publish that waits for the stream to store it."""
+        try:
+            answer = orjson.loads(await self.request(subject, body, headers=headers, seconds=seconds))
+        except NoResponder:
+            self.closed.set()  # the streams are gone; the next link makes them again
+            raise BusError("NATS has no JetStream, or has lost its streams", "Run it with JetStream on.") from None
+        except orjson.JSONDecodeError:
+            answer = None
+        if not isinstance(answer, dict):
+            raise BusError("JetStream's answer cannot be read")
+        if "error" in answer:
+            raise Refused(answer["error"].get("err_code", 0), answer["error"].get("description", ""))
+        return answer
+
+    def new_inbox(self) -> str:
+        return self._client.new_inbox()
+
+    @asynccontextmanager
+    async def subscribed(self, subject: str, receive: Callable[[Msg], Awaitable[None]]) -> AsyncIterator[None]:
+        with self._failures():
+            subscription = await self._client.subscribe(subject, cb=receive)
+        try:
+            yield
+        finally:
+            if not self.closed.is_set():
+                with suppress(nats.errors.Error):
+                    await subscription.unsubscribe()
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        if self.closed.is_set():
+            raise BusError("the connection to NATS is closed")
+        self.last_error = ""
+        task = asyncio.current_task()
+        cancellations = task.cancelling() if task else 0
+        try:
+            yield
+        except nats.errors.NoRespondersError:
+            raise NoResponder("no service answers on the bus", "Check that it is running.") from None
+        except (OSError, nats.errors.Error) as error:
+            # A denied publish shows only as an error on the side and then a timeout.
+            raise BusError(f"NATS failed: {self.last_error or _describe(error)}") from None
+        # The client swallows a cancellation that arrives while it flushes.
+        if task and task.cancelling() > cancellations:
+            raise asyncio.CancelledError
+
+
+def _describe(error: Exception) -> str:
+    return "no answer in time" if isinstance(error, TimeoutError) else str(error).removeprefix("nats: ") or repr(error)
+
+
+def _tls(url: str, settings: Settings) -> ssl.SSLContext | None:
+    if not (settings.nats_ca_file or settings.nats_cert_file or url.startswith("tls:")):
+        return None
+    context = ssl.create_default_context(cafile=settings.nats_ca_file)
+    if settings.nats_cert_file:
+        context.load_cert_chain(settings.nats_cert_file, settings.nats_key_file)
+    return context

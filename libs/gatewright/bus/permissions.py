@@ -1,0 +1,55 @@
+"""What each service's NATS user may publish and subscribe to. The user's name is the service's."""
+
+from typing import NamedTuple
+
+from gatewright.bus import subjects
+from gatewright.model.kind import GROUPS, Group
+
+SERVICES = (*(f"watcher-{group}" for group in GROUPS), "installer", "status", "endpoints", "schema", "console")
+
+_STREAMS = (subjects.STATE, subjects.REPORTS, subjects.HISTORY, subjects.LEASES)
+_ANSWERING = ("endpoints", "schema")
+# Every service reads `platform`, which lists the fleet.
+READS: dict[str, tuple[Group, ...]] = {
+    "installer": ("gateways", "platform", "olm", "operands"),
+    "status": ("gateways", "platform", "olm"),
+    "endpoints": ("gateways", "platform", "routes"),
+    "console": GROUPS,
+}
+
+
+class Permissions(NamedTuple):
+    publish: list[str]
+    subscribe: list[str]
+    allow_responses: bool  # may answer the requests that it receives
+
+
+def permissions(service: str) -> Permissions:
+    publish = [subjects.leases(service), _consume(subjects.LEASES, subjects.leases(service)), "$JS.FC.>"]
+    publish += [f"$JS.API.STREAM.INFO.{stream}" for stream in _STREAMS]
+    subscribe = [f"{subjects.inbox_prefix(service)}.>"]
+    for group in READS.get(service, ("platform",)):
+        publish += [_consume(subjects.STATE, subjects.state(group)), subjects.resync(group)]
+
+    for group in GROUPS:
+        if service == f"watcher-{group}":
+            publish.append(subjects.state(group))
+            subscribe += [subjects.resync(group), subjects.state("platform", kind="crd")]
+    if service == "installer":
+        # A stream's settings can copy messages to any subject, so only the most trusted service may set them.
+        publish += [f"$JS.API.STREAM.{verb}.{stream}" for verb in ("CREATE", "UPDATE") for stream in _STREAMS]
+        publish += [subjects.report(), subjects.history()]
+    if service in ("status", "console"):
+        publish += [_consume(subjects.REPORTS, subjects.report()), _consume(subjects.HISTORY, subjects.history())]
+    if service in _ANSWERING:
+        subscribe.append(subjects.question(service))
+    if service == "schema":
+        publish.append(subjects.schema_changed())
+    if service == "console":
+        publish += [_consume(subjects.LEASES, subjects.leases()), *map(subjects.question, _ANSWERING)]
+        subscribe.append(subjects.schema_changed())
+    return Permissions(publish, subscribe, service in _ANSWERING)
+
+
+def _consume(stream: str, subject: str) -> str:
+    return f"$JS.API.CONSUMER.CREATE.{stream}.*.{subject}"

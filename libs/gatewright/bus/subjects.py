@@ -1,0 +1,116 @@
+"""Every subject and stream, declared together."""
+
+import hashlib
+import re
+from functools import lru_cache
+
+from gatewright.model.objects import Json
+from gatewright.model.settings import Settings
+
+ANY = "*"
+
+STATE = "GATEWRIGHT_STATE"
+REPORTS = "GATEWRIGHT_REPORTS"
+HISTORY = "GATEWRIGHT_HISTORY"
+LEASE_BUCKET = "gatewright-leases"
+LEASES = f"KV_{LEASE_BUCKET}"
+
+MAX_MESSAGE_BYTES = 900 * 1024  # under the server's 1 MiB, with room for subject and headers
+LEASE_KEY_SECONDS = 600
+_STATE_SECONDS = 3600  # watchers publish all again well within this; what ages out is deletions and dead clusters
+_MARKER = "_marker"
+_TOKEN_LIMIT = 800
+
+_UNSAFE = re.compile(r"[^A-Za-z0-9-]")
+
+
+@lru_cache(maxsize=1024)
+def token(name: str) -> str:
+    """Any name as one subject token or key part. Each unsafe byte becomes `=XX`, and the empty name `_`."""
+    encoded = _UNSAFE.sub(lambda found: "".join(f"={byte:02X}" for byte in found[0].encode(errors="replace")), name)
+    if len(encoded) > _TOKEN_LIMIT:  # an overlong subject would end the connection
+        return f"_{hashlib.sha256(encoded.encode()).hexdigest()}"
+    return encoded or "_"
+
+
+def _cluster(name: str | None) -> str:
+    return ANY if name is None else token(name)
+
+
+def change(group: str, cluster: str, kind: str, namespace: str, name: str) -> str:
+    return f"gatewright.state.{group}.{token(cluster)}.{kind}.{token(namespace)}.{token(name)}"
+
+
+def marker(group: str, cluster: str) -> str:
+    return f"gatewright.state.{group}.{token(cluster)}.{_MARKER}"
+
+
+def state(group: str, cluster: str | None = None, kind: str = "") -> str:
+    """A filter. Here and below, a cluster of None means all."""
+    return ".".join(filter(None, ("gatewright.state", group, _cluster(cluster), kind, ">")))
+
+
+def kind_in(subject: str) -> str | None:
+    """The kind that a state subject is about; None for a marker."""
+    kind = "".join(subject.split(".", 5)[4:5])
+    return None if kind == _MARKER else kind
+
+
+def resync(group: str, cluster: str | None = None) -> str:
+    return f"gatewright.resync.{group}.{_cluster(cluster)}"
+
+
+def report(cluster: str | None = None) -> str:
+    return f"gatewright.report.{_cluster(cluster)}"
+
+
+def history(cluster: str | None = None) -> str:
+    return f"gatewright.history.{_cluster(cluster)}"
+
+
+def question(service: str, cluster: str | None = None) -> str:
+    """Answered by the replica of that service that leads the cluster."""
+    return f"gatewright.ask.{service}.{_cluster(cluster)}"
+
+
+def schema_changed(cluster: str | None = None) -> str:
+    return f"gatewright.schema.{_cluster(cluster)}"
+
+
+def leases(service: str | None = None) -> str:
+    return f"$KV.{LEASE_BUCKET}.{service}.>" if service else f"$KV.{LEASE_BUCKET}.>"
+
+
+def member_key(service: str, identity: str) -> str:
+    return f"$KV.{LEASE_BUCKET}.{service}.member.{token(identity)}"
+
+
+def lease_key(service: str, cluster: str) -> str:
+    return f"$KV.{LEASE_BUCKET}.{service}.cluster.{token(cluster)}"
+
+
+def inbox_prefix(user: str) -> str:
+    """One for each user, so that no service can read another's replies."""
+    return f"_INBOX_{token(user)}" if user else "_INBOX"
+
+
+def streams(settings: Settings) -> list[Json]:
+    def stream(name: str, subject: str, seconds: float, megabytes: int, per_subject: int = 1) -> Json:
+        return {
+            "name": name,
+            "subjects": [subject],
+            "storage": "file",
+            "num_replicas": settings.nats_replicas,
+            "max_msgs_per_subject": per_subject,
+            "max_age": int(seconds * 1e9),
+            "max_bytes": megabytes << 20,
+            "max_msg_size": 1 << 20,
+            "duplicate_window": int(min(seconds, 120) * 1e9),
+        }
+
+    return [
+        stream(STATE, "gatewright.state.>", _STATE_SECONDS, 512),
+        stream(REPORTS, "gatewright.report.>", _STATE_SECONDS, 64),
+        stream(HISTORY, "gatewright.history.>", settings.history_days * 86400, settings.history_megabytes, -1),
+        stream(LEASES, leases(), LEASE_KEY_SECONDS, 16),
+    ]

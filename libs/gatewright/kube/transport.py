@@ -1,0 +1,153 @@
+"""HTTP to one API server: credentials that renew, a deadline on everything, retries, and typed failures."""
+
+import asyncio
+import random
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from itertools import count
+
+import aiohttp
+import orjson
+from yarl import URL
+
+from gatewright.kube.access import Access
+from gatewright.kube.errors import ApiError, Unreachable, api_error
+
+AccessSource = Callable[[], Awaitable[Access]]
+
+_ATTEMPTS = 4
+_PASSING = frozenset({429, 500, 502, 503, 504})
+_CONNECT_SECONDS = 5
+
+
+class Transport:
+    def __init__(self, source: AccessSource, user_agent: str) -> None:
+        self._source = source
+        self._user_agent = user_agent
+        self._loading = asyncio.Lock()
+        self._access: Access | None = None
+        self._session: aiohttp.ClientSession | None = None
+        self._good_until = 0.0
+        self._closings = 0
+
+    async def access(self) -> Access:
+        return (await self._current())[0]
+
+    async def close(self) -> None:
+        """Ends every connection. The next request reads the credentials again."""
+        session, self._session, self._closings = self._session, None, self._closings + 1
+        if session:
+            await session.close()
+
+    @asynccontextmanager
+    async def open(
+        self,
+        method: str,
+        path: str,
+        *,
+        params: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+        seconds: float,
+        silence: float | None = None,
+        before_attempt: Callable[[], None] | None = None,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """A successful response. Network failures while reading it also come out as `Unreachable`."""
+        timeout = aiohttp.ClientTimeout(total=seconds, connect=_CONNECT_SECONDS, sock_read=silence)
+        for attempt in count(1):
+            access, session = await self._current()
+            if before_attempt:
+                before_attempt()
+            with _network_errors(access.server):
+                try:
+                    response = await session.request(
+                        method,
+                        URL(access.server + path, encoded=True).extend_query(params or {}),
+                        headers=[*access.headers(), *(headers or {}).items()],
+                        data=body,
+                        timeout=timeout,
+                        proxy=access.proxy or None,
+                        server_hostname=access.server_name or None,
+                        allow_redirects=False,
+                    )
+                except aiohttp.ServerDisconnectedError:
+                    if attempt > 1:
+                        raise
+                    continue  # the server had closed a pooled connection
+                async with response:
+                    if response.status < 300:
+                        yield response
+                        return
+                    error = await _refusal(response)
+            if error.status == 401 and attempt == 1:
+                self._good_until = 0
+            elif error.status in _PASSING and attempt < _ATTEMPTS:
+                await asyncio.sleep(_pause(attempt, response.headers.get("Retry-After", "")))
+            else:
+                raise error
+
+    async def websocket(self, path: str, protocol: str) -> aiohttp.ClientWebSocketResponse:
+        access, session = await self._current()
+        with _network_errors(access.server):
+            try:
+                async with asyncio.timeout(2 * _CONNECT_SECONDS):
+                    return await session.ws_connect(
+                        URL(access.server + path, encoded=True),
+                        protocols=[protocol],
+                        headers=access.headers(),
+                        proxy=access.proxy or None,
+                        server_hostname=access.server_name or None,
+                    )
+            except aiohttp.WSServerHandshakeError as error:
+                raise api_error(error.status, f"the API server refused to open {path}") from None
+
+    async def _current(self) -> tuple[Access, aiohttp.ClientSession]:
+        if self._access and self._session and time.monotonic() < self._good_until:
+            return self._access, self._session
+        async with self._loading:
+            if self._access and self._session and time.monotonic() < self._good_until:
+                return self._access, self._session
+            closings = -1
+            while closings != self._closings:  # what was read before a `close` may be outdated
+                closings = self._closings
+                access = await self._source()
+            if not (self._session and self._access and self._access.connection == access.connection):
+                # No pool limit: each watch keeps a connection, and a write must never queue behind them.
+                connector = aiohttp.TCPConnector(limit=0, ssl=access.tls(), keepalive_timeout=60)
+                old = self._session
+                self._session = aiohttp.ClientSession(
+                    connector=connector, headers={"User-Agent": self._user_agent}, cookie_jar=aiohttp.DummyCookieJar()
+                )
+                if old:
+                    await old.close()
+            self._access, self._good_until = access, time.monotonic() + access.lifetime
+            return access, self._session
+
+
+@contextmanager
+def _network_errors(server: str) -> Iterator[None]:
+    try:
+        yield
+    except (aiohttp.ClientError, TimeoutError) as error:
+        cause = error.os_error if isinstance(error, aiohttp.ClientConnectorError) else error
+        detail = "no answer in time" if isinstance(cause, TimeoutError) else str(cause) or type(cause).__name__
+        raise Unreachable(
+            f"cannot reach the API server at {server}: {detail}", "Check that it runs and that the kubeconfig is right."
+        ) from None
+
+
+async def _refusal(response: aiohttp.ClientResponse) -> ApiError:
+    body = await response.read()
+    try:
+        message = str(orjson.loads(body)["message"])
+    except (orjson.JSONDecodeError, KeyError, TypeError):
+        message = body[:200].decode(errors="replace").strip() or str(response.reason)
+    return api_error(response.status, message)
+
+
+def _pause(attempt: int, retry_after: str) -> float:
+    # The first retry is quick: a new CRD's cache answers 429 for only a moment.
+    if attempt > 1 and retry_after.isdecimal():
+        return min(float(retry_after), 5)
+    return 0.05 * 3.0 ** (attempt - 1) * random.uniform(0.8, 1.2)

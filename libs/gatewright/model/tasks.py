@@ -1,0 +1,58 @@
+"""Waiting, racing and backing off, written once."""
+
+import asyncio
+import random
+from collections.abc import Coroutine, Iterable
+from contextlib import suppress
+from typing import Any
+
+
+class Backoff:
+    """Doubling pauses with jitter."""
+
+    def __init__(self, first: float, longest: float) -> None:
+        self._first, self._longest = first, longest
+        self._next = first
+
+    def reset(self) -> None:
+        self._next = self._first
+
+    def pause(self) -> float:
+        pause, self._next = self._next, min(self._next * 2, self._longest)
+        return pause * random.uniform(0.8, 1)
+
+
+async def wait_up_to(event: asyncio.Event, seconds: float | None) -> bool:
+    """Whether the event was set in time."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()
+
+
+async def stop(tasks: Iterable[asyncio.Task[Any]]) -> None:
+    """Cancels tasks and waits until they have cleaned up, even if the caller is cancelled meanwhile."""
+    running = [task for task in tasks if task.cancel()]
+    interrupted = False
+    while not all(task.done() for task in running):
+        try:
+            await asyncio.wait(running)
+        except asyncio.CancelledError:
+            interrupted = True
+    for task in running:
+        if not task.cancelled():
+            task.exception()  # what fails while being stopped is of no further interest
+    if interrupted:
+        raise asyncio.CancelledError
+
+
+async def first_of(*work: Coroutine[Any, Any, Any]) -> None:
+    """Runs all until one ends, stops the others, and raises what that one raised."""
+    tasks = [asyncio.create_task(each, name=getattr(each, "__qualname__", None)) for each in work]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        await stop(tasks)
+    for error in [task.exception() for task in done if not task.cancelled()]:
+        if error:
+            raise error

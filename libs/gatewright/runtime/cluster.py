@@ -1,0 +1,93 @@
+"""One member of the fleet, as a service sees it."""
+
+import asyncio
+from functools import partial
+
+from gatewright.kube.access import Access
+from gatewright.kube.client import Kube
+from gatewright.kube.errors import AccessError, KubeError
+from gatewright.kube.kubeconfig import access_from_secret
+from gatewright.model.kind import Kind
+from gatewright.model.kinds import INSTALLATION, SOURCE_SECRET
+from gatewright.model.objects import Json, Ref, dig, name_of, uid_of, version_of
+from gatewright.model.settings import Settings
+from gatewright.model.snapshot import Snapshot, Sync
+from gatewright.runtime.mirror import Mirror
+
+
+def secret_name(installation: Json | None) -> str:
+    """The kubeconfig Secret of a hosted cluster; empty for the local one."""
+    return str(dig(installation, "spec", "kubeconfigSecretRef", "name", default=""))
+
+
+async def hosted_access(management: Kube, settings: Settings, installation: Json, *, read_only: bool) -> Access:
+    """Never falls back to the management cluster."""
+    ref = SOURCE_SECRET.ref(secret_name(installation), settings.secrets_namespace)
+    if not ref.name:
+        raise AccessError(
+            f"Installation {name_of(installation)} has no spec.kubeconfigSecretRef, and the cluster that Gatewright "
+            f"runs on is named {settings.cluster_name}",
+            f"Create it with a kubeconfigSecretRef, or under the name {settings.cluster_name}.",
+        )
+    return access_from_secret(await _secret(management, ref), read_only=read_only)
+
+
+async def _secret(management: Kube, ref: Ref) -> Json:
+    try:
+        secret = await management.get(ref)
+    except KubeError as error:
+        raise AccessError(f"cannot read Secret {ref.namespace}/{ref.name}: {error.cause}", error.remedy) from None
+    if secret is None:
+        raise AccessError(
+            f"Secret {ref.namespace}/{ref.name} does not exist",
+            "Create it, with the kubeconfig in the key `kubeconfig`.",
+        )
+    return secret
+
+
+class Cluster:
+    def __init__(self, name: str, settings: Settings, mirror: Mirror, management: Kube, *, read_only: bool) -> None:
+        self.name = name
+        self.local = name == settings.cluster_name
+        self.changed = asyncio.Event()  # set by any change to its snapshot; whoever leads the cluster clears it
+        self.reconnected = asyncio.Event()
+        self._settings, self._mirror = settings, mirror
+        self.kube = management if self.local else Kube(partial(self._access, management, read_only), management.manager)
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self._mirror.snapshot(self.name)
+
+    @property
+    def management(self) -> Snapshot:
+        """The snapshot of Gatewright's own cluster, which has the Installations and source Secrets."""
+        return self._mirror.snapshot(self._settings.cluster_name)
+
+    @property
+    def installation(self) -> Json | None:
+        """As on the bus: with only part of its spec."""
+        return self.management.get(INSTALLATION, self.name)
+
+    @property
+    def access_version(self) -> tuple[str, ...]:
+        """Changes whenever the way to reach the cluster may have."""
+        if self.local:
+            return ()
+        secret = self.management.get(SOURCE_SECRET, secret_name(self.installation), self._settings.secrets_namespace)
+        return uid_of(self.installation or {}), secret_name(self.installation), version_of(secret)
+
+    def sync(self, kind: Kind) -> Sync:
+        return self._mirror.sync(self.name, kind)
+
+    def waiting_for(self, *kinds: Kind) -> str:
+        """Empty when all those kinds are synced or absent; else what is missing and why."""
+        return self._mirror.waiting_for(self.name, kinds)
+
+    async def reconnect(self) -> None:
+        await self.kube.transport.close()
+        self.reconnected.set()
+
+    async def _access(self, management: Kube, read_only: bool) -> Access:
+        if self.installation is None:
+            raise AccessError(f"Installation {self.name} is gone")
+        return await hosted_access(management, self._settings, self.installation, read_only=read_only)

@@ -1,0 +1,135 @@
+"""Keeps a snapshot of each cluster from the state stream, and asks again for whatever does not add up."""
+
+import asyncio
+import time
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple, NoReturn
+
+from gatewright.bus import subjects
+from gatewright.bus.bus import Bus
+from gatewright.bus.errors import BusError
+from gatewright.bus.reader import Stored
+from gatewright.model.events import Change, Marker, Resync
+from gatewright.model.kind import Kind
+from gatewright.model.snapshot import Delta, Snapshot, Sync
+from gatewright.model.tasks import first_of
+from gatewright.runtime.metrics import BUS_LAG
+
+_REVIEW_SECONDS = 1
+
+
+class Cause(NamedTuple):
+    """The message behind a change."""
+
+    text: str
+    traceparent: str = ""
+    at: float = 0  # Unix time of the watch event; 0 when it was found by listing or replay
+    writer: str = ""
+
+
+Listener = Callable[[str, Sequence[Delta], Cause], None]
+
+
+class Mirror:
+    def __init__(self, bus: Bus, kinds: Iterable[Kind], local_cluster: str, listener: Listener) -> None:
+        """The listener gets a cluster's name and its deltas; none when only a sync state changed."""
+        self._bus, self._local, self._listener = bus, local_cluster, listener
+        self._kinds = {kind.key: kind for kind in kinds}
+        self._groups = sorted({kind.watcher for kind in self._kinds.values()})
+        self._live: set[str] = set()
+        self._snapshots: dict[str, Snapshot] = {}
+        self._states: dict[str, list[Sync]] = {}
+        self._doubted: dict[str, dict[str, str]] = {}
+        self._lag_labels = {"service": bus.name}
+
+    def snapshot(self, cluster: str) -> Snapshot:
+        if cluster not in self._snapshots:
+            self._snapshots[cluster] = Snapshot()
+        return self._snapshots[cluster]
+
+    def sync(self, cluster: str, kind: Kind) -> Sync:
+        if kind.watcher not in self._live or not self._bus.connected:
+            return Sync("syncing", self._bus.problem or "catching up with the bus")
+        return self.snapshot(self._local if kind.management_only else cluster).sync(kind, time.monotonic())
+
+    def waiting_for(self, cluster: str, kinds: Iterable[Kind]) -> str:
+        """Empty when all those kinds are synced or absent; else what is missing and why."""
+        missing = [(kind, sync) for kind in kinds if not (sync := self.sync(cluster, kind)).known]
+        if not missing:
+            return ""
+        kind, sync = min(missing, key=lambda entry: entry[1].state != "failing")
+        more = f" and {len(missing) - 1} more kinds" if len(missing) > 1 else ""
+        return f"waiting for {kind.plural}{more}: {sync.reason}"
+
+    def drop_silent(self, keep: Collection[str]) -> None:
+        """Forgets the clusters outside the fleet once their watchers have stopped."""
+        for cluster in [name for name in self._snapshots if name not in keep]:
+            if not self._snapshots[cluster].heard_lately(time.monotonic()):
+                for table in (self._snapshots, self._states, self._doubted):
+                    table.pop(cluster, None)
+
+    async def run(self) -> None:
+        await first_of(self._review_for_ever(), *map(self._follow, self._groups))
+
+    async def _follow(self, group: str) -> NoReturn:
+        local_only = all(kind.management_only for kind in self._kinds.values() if kind.watcher == group)
+        subject = subjects.state(group, self._local if local_only else None)
+        await self._bus.follow(subjects.STATE, subject, partial(self._receive, group), partial(self._on_live, group))
+
+    def _on_live(self, group: str, live: bool) -> None:
+        (self._live.add if live else self._live.discard)(group)
+        for cluster in {self._local, *self._snapshots}:
+            self._announce(cluster)
+
+    def _receive(self, group: str, stored: Stored) -> None:
+        key = subjects.kind_in(stored.subject)
+        if key is None:
+            self._on_marker(group, stored)
+        elif key in self._kinds and self._kinds[key].watcher == group:
+            self._on_change(group, stored)
+
+    def _on_change(self, group: str, stored: Stored) -> None:
+        envelope = self._bus.decode(stored.subject, stored.body, Change)
+        if envelope is None:
+            return
+        change, cluster = envelope.data, envelope.cluster
+        # NATS permissions guard subjects, so a body must not claim more than its subject does.
+        if stored.subject != subjects.change(group, cluster, change.kind, change.namespace, change.name):
+            self._bus.discard(stored.subject, "its content belongs to another subject")
+            return
+        if deltas := self.snapshot(cluster).apply(change):
+            sent = 0.0 if stored.replayed else envelope.time.timestamp()
+            if sent:
+                BUS_LAG.record(max(0.0, time.time() - sent), self._lag_labels)
+            self._listener(cluster, deltas, Cause(envelope.cause, envelope.traceparent, sent, change.writer))
+
+    def _on_marker(self, group: str, stored: Stored) -> None:
+        envelope = self._bus.decode(stored.subject, stored.body, Marker)
+        if envelope is None or stored.subject != subjects.marker(group, envelope.cluster):
+            return
+        age = max(0.0, time.time() - stored.stored_at) if stored.replayed else 0
+        keys = [key for key, kind in self._kinds.items() if kind.watcher == group]
+        deltas = self.snapshot(envelope.cluster).mark(group, envelope.data, time.monotonic() - age, keys)
+        if deltas:
+            self._listener(envelope.cluster, deltas, Cause(f"the {group} watcher listed the cluster"))
+        self._announce(envelope.cluster)
+
+    def _announce(self, cluster: str) -> None:
+        states = [self.sync(cluster, kind) for kind in self._kinds.values()]
+        if states != self._states.get(cluster):
+            self._states[cluster] = states
+            self._listener(cluster, (), Cause("a watch's state changed"))
+
+    async def _review_for_ever(self) -> NoReturn:
+        while True:
+            await asyncio.sleep(_REVIEW_SECONDS)
+            for cluster, snapshot in list(self._snapshots.items()):
+                self._announce(cluster)
+                # A mismatch that is gone by the next look was only a list on its way.
+                before, self._doubted[cluster] = self._doubted.get(cluster, {}), snapshot.mismatches()
+                lasting = dict(before.items() & self._doubted[cluster].items())
+                for group in self._live & {self._kinds[key].watcher for key in lasting}:
+                    with suppress(BusError):
+                        await self._bus.send(subjects.resync(group, cluster), cluster, Resync(epochs=lasting), "a gap")

@@ -1,0 +1,102 @@
+"""Runs services in this process, with `/healthz`, `/readyz` and `/metrics`, until SIGTERM."""
+
+import asyncio
+import gc
+import signal
+import socket
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import orjson
+import prometheus_client
+import structlog
+import uvicorn
+import uvloop
+from fastapi import FastAPI, Response
+
+from gatewright.model.errors import GatewrightError
+from gatewright.model.gates import unknown_gates
+from gatewright.model.redact import redact_tree
+from gatewright.model.settings import Settings, split_address
+from gatewright.model.tasks import stop
+from gatewright.runtime import VERSION
+from gatewright.runtime.logs import configure_logs
+from gatewright.runtime.service import Service
+from gatewright.runtime.tracing import telemetry
+
+log = structlog.get_logger()
+
+
+def serve(process: str, settings: Settings, factories: Sequence[Callable[[Settings], Service]]) -> int:
+    """Returns the exit code."""
+    configure_logs(settings.log_level)
+    with _listen(settings.http) as listener, telemetry(process):
+        log.info("starting", process=process, version=VERSION, http=":".join(map(str, listener.getsockname()[:2])))
+        if unknown := unknown_gates(settings.feature_gates):
+            log.warning("unknown feature gates are ignored", gates=unknown)
+        return uvloop.run(_run(settings, factories, listener))
+
+
+def _listen(address: str) -> socket.socket:
+    host, port = split_address(address)
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise GatewrightError(f"cannot listen on {address}: {error}", "Set GATEWRIGHT_HTTP to a free port.") from None
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals are ours: leases are given up before HTTP stops."""
+        yield
+
+
+async def _run(settings: Settings, factories: Sequence[Callable[[Settings], Service]], listener: socket.socket) -> int:
+    stopping = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    services = [make(settings) for make in factories]
+    tasks = {service: asyncio.create_task(service.run(), name=service.name) for service in services}
+    config = uvicorn.Config(
+        _app(tasks), log_config=None, access_log=False, ws="none", lifespan="off", timeout_graceful_shutdown=1
+    )
+    server = _Server(config)
+    http = asyncio.create_task(server.serve([listener]), name="http")
+    signalled = asyncio.create_task(stopping.wait())
+    # What start-up made lives for good, and need not be walked by every later collection.
+    gc.collect()
+    gc.freeze()
+
+    done, _ = await asyncio.wait([signalled, http, *tasks.values()], return_when=asyncio.FIRST_COMPLETED)
+    for task in done - {signalled}:
+        log.error("a task ended; exiting", task=task.get_name(), exc_info=task.cancelled() or task.exception())
+    await stop([signalled, *tasks.values()])
+    server.should_exit = True
+    await asyncio.wait([http])
+    log.info("stopped")
+    return 0 if done == {signalled} else 1
+
+
+def _app(tasks: dict[Service, asyncio.Task[None]]) -> FastAPI:
+    app = FastAPI(title="Gatewright", version=VERSION, docs_url=None, redoc_url=None)
+
+    def verdict(problems: dict[str, str]) -> Response:
+        body = redact_tree({name: problem or "ok" for name, problem in problems.items()})
+        return Response(orjson.dumps(body), 503 if any(problems.values()) else 200, media_type="application/json")
+
+    @app.get("/healthz", summary="Whether every service still runs")
+    async def healthz() -> Response:
+        return verdict({service.name: "ended" if task.done() else "" for service, task in tasks.items()})
+
+    @app.get("/readyz", summary="Whether every service is synced, or what it waits for")
+    async def readyz() -> Response:
+        return verdict({service.name: service.problem() for service in tasks})
+
+    @app.get("/metrics", summary="Prometheus metrics")
+    async def metrics() -> Response:
+        return Response(prometheus_client.generate_latest(), media_type="text/plain; version=0.0.4; charset=utf-8")
+
+    for service in tasks:
+        service.mount(app)
+    return app

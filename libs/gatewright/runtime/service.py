@@ -1,0 +1,191 @@
+"""The frame of every service: it follows the fleet, and runs `lead` for each cluster whose lease it holds."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar, NoReturn
+
+import structlog
+
+from gatewright.bus.bus import Bus
+from gatewright.bus.leases import Lease, Leases
+from gatewright.kube.client import Kube
+from gatewright.kube.kubeconfig import local_access
+from gatewright.model.errors import GatewrightError
+from gatewright.model.kind import Kind
+from gatewright.model.kinds import INSTALLATION, SOURCE_SECRET
+from gatewright.model.reports import Member
+from gatewright.model.settings import Settings
+from gatewright.model.snapshot import Delta
+from gatewright.model.tasks import Backoff, first_of, stop, wait_up_to
+from gatewright.runtime import VERSION, metrics
+from gatewright.runtime.cluster import Cluster
+from gatewright.runtime.mirror import Cause, Mirror
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
+
+log = structlog.get_logger()
+
+FLEET_KINDS = (INSTALLATION, SOURCE_SECRET)
+_SWEEP_SECONDS = 30
+
+
+async def supervise(name: str, work: Callable[[], Awaitable[object]]) -> NoReturn:
+    """Runs work that should never end, and starts it again whenever it does."""
+    backoff, last_error = Backoff(0.1, 10), ""
+    while True:
+        began = time.monotonic()
+        try:
+            await work()
+        except GatewrightError as error:
+            if str(error) != last_error:
+                log.warning("task interrupted; trying again", task=name, error=str(error))
+            last_error = str(error)
+        except Exception:
+            log.exception("task failed; starting it again", task=name)
+            metrics.TASK_FAILURES.add(1, {"task": name})
+        if time.monotonic() - began > 10:
+            backoff.reset()
+        await asyncio.sleep(backoff.pause())
+
+
+class Service:
+    """Subclasses set `name` and `kinds`, and override the methods above `run`."""
+
+    name: str
+    kinds: tuple[Kind, ...] = ()  # mirrored for every cluster, on standbys too
+    writes: ClassVar[bool] = False  # else a hosted cluster's read-only kubeconfig is preferred
+    leads: ClassVar[bool] = True  # else every replica is equal and `lead` is not called
+    owns_streams: ClassVar[bool] = False
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.bus = Bus(settings, self.name, owns_streams=self.owns_streams)
+        self.management = Kube(local_access, f"gatewright-{self.name}")
+        self.mirror = Mirror(self.bus, (*FLEET_KINDS, *self.kinds), settings.cluster_name, self._on_mirror)
+        self.leases = Leases(self.bus, settings.lease_seconds, self._describe)
+        self.clusters: dict[str, Cluster] = {}
+        self._fleet_changed = asyncio.Event()
+
+    async def lead(self, cluster: Cluster, lease: Lease) -> None:
+        """Works on one cluster for ever. Cancelled when the lease ends; started again when it fails."""
+        raise NotImplementedError
+
+    def on_change(self, cluster: str, deltas: Sequence[Delta], cause: Cause) -> None:
+        """Hears of each change to a snapshot, with no deltas when only a sync state changed. Must not block."""
+
+    def on_leave(self, cluster: str) -> None:
+        """The cluster has left the fleet."""
+
+    def background(self) -> list[Callable[[], Awaitable[object]]]:
+        """Further endless work, which every replica does."""
+        return []
+
+    def mount(self, app: "FastAPI") -> None:
+        """Adds HTTP routes."""
+
+    def problem(self) -> str:
+        """Why the service is not ready, or empty. Only the local cluster counts."""
+        return self.bus_problem() or self.mirror.waiting_for(self.settings.cluster_name, self.kinds)
+
+    async def run(self) -> None:
+        structlog.contextvars.bind_contextvars(service=self.name)
+        labels = {"service": self.name}
+        plumbing = [
+            asyncio.create_task(supervise(name, work), name=name)
+            for name, work in (("bus", self.bus.run), ("mirror", self.mirror.run), ("leases", self.leases.run))
+        ]
+        try:
+            with (
+                metrics.READY.reading(lambda: [(int(not self.problem()), labels)]),
+                metrics.BUS_CONNECTED.reading(lambda: [(int(self.bus.connected), labels)]),
+                metrics.BUS_GARBAGE.reading(lambda: [(self.bus.garbage, labels)]),
+                metrics.LEADER.reading(self._leadership),
+            ):
+                extra = [supervise(getattr(work, "__name__", "background"), work) for work in self.background()]
+                await first_of(self._follow_fleet(), *extra)
+        finally:
+            # Work has stopped by now, so a standby can start at once.
+            await stop(plumbing[1:])
+            await self.leases.resign()
+            await stop(plumbing)
+            await self.management.transport.close()
+
+    def bus_problem(self) -> str:
+        return self.bus.problem or ("" if self.leases.live else "catching up with the bus")
+
+    def _describe(self) -> Member:
+        return Member(service=self.name, identity="", version=VERSION, problem=self.problem())
+
+    def _leadership(self) -> list[metrics.Reading]:
+        names = self.clusters if self.leads else ()
+        return [(int(name in self.leases.held), {"service": self.name, "cluster": name}) for name in names]
+
+    def _on_mirror(self, name: str, deltas: Sequence[Delta], cause: Cause) -> None:
+        self.on_change(name, deltas, cause)
+        fleet = name == self.settings.cluster_name and (
+            not deltas or any(delta.kind in (INSTALLATION.key, SOURCE_SECRET.key) for delta in deltas)
+        )
+        if fleet:
+            self._fleet_changed.set()
+        if fleet and not (deltas and all(_is_status_of_one(delta) for delta in deltas)):
+            touched = set(self.clusters)
+        else:
+            touched = {delta.key[1] for delta in deltas} if fleet else {name}
+        for cluster in touched & self.clusters.keys():
+            self.clusters[cluster].changed.set()
+
+    async def _follow_fleet(self) -> NoReturn:
+        local = self.settings.cluster_name
+        tasks: dict[str, asyncio.Task[None]] = {}
+        versions: dict[str, tuple[str, ...]] = {}
+        try:
+            while True:
+                self._fleet_changed.clear()
+                wanted = {local, *self.clusters}
+                if not self.mirror.waiting_for(local, FLEET_KINDS):
+                    wanted = {local, *(name for _, name in self.mirror.snapshot(local).objects(INSTALLATION))}
+                    self.mirror.drop_silent(wanted)
+                for name in self.clusters.keys() - wanted:
+                    await stop([tasks.pop(name)])
+                    del self.clusters[name], versions[name]
+                    self.on_leave(name)
+                for name in sorted(wanted - self.clusters.keys()):
+                    cluster = Cluster(name, self.settings, self.mirror, self.management, read_only=not self.writes)
+                    self.clusters[name], versions[name] = cluster, cluster.access_version
+                    tasks[name] = asyncio.create_task(self._attend(cluster), name=f"{self.name}:{name}")
+                for name, cluster in self.clusters.items():
+                    if versions[name] != cluster.access_version:
+                        versions[name] = cluster.access_version
+                        await cluster.reconnect()
+                await wait_up_to(self._fleet_changed, _SWEEP_SECONDS)
+        finally:
+            await stop(tasks.values())
+
+    async def _attend(self, cluster: Cluster) -> None:
+        structlog.contextvars.bind_contextvars(cluster=cluster.name)
+        try:
+            while self.leads:
+                async with self.leases.hold(cluster.name) as lease:
+                    log.info("leading")
+                    await first_of(self._lead_for_ever(cluster, lease), lease.lost.wait())
+                    log.info("standing by")
+            await asyncio.Event().wait()
+        finally:
+            if not cluster.local:
+                await cluster.kube.transport.close()
+
+    async def _lead_for_ever(self, cluster: Cluster, lease: Lease) -> NoReturn:
+        while True:
+            # With a new kubeconfig, nothing learned through the old one is trusted.
+            cluster.reconnected.clear()
+            await first_of(supervise("lead", partial(self.lead, cluster, lease)), cluster.reconnected.wait())
+
+
+def _is_status_of_one(delta: Delta) -> bool:
+    """A status write concerns that Installation's cluster alone, which matters in a large fleet."""
+    if delta.kind != INSTALLATION.key or not delta.old or not delta.new:
+        return False
+    return all(delta.old["metadata"].get(f) == delta.new["metadata"].get(f) for f in ("generation", "annotations"))

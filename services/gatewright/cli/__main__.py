@@ -1,0 +1,5 @@
+"""Lets `python -m gatewright.cli` stand for `gatewright`."""
+
+from gatewright.cli.main import main
+
+main()

@@ -1,0 +1,70 @@
+"""The entry point. A command's module is imported only when it runs, so `--help` stays quick."""
+
+import importlib
+import sys
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+from gatewright.model.errors import GatewrightError
+from gatewright.model.redact import redact
+
+# Each is a module of this package with a Typer named `app`.
+COMMANDS = {
+    "check": "Check that a cluster is fit for Gatewright, before or after the install.",
+    "status": "Show each cluster's classes, istiod's health and what blocks progress.",
+    "plan": "Show what the installer would change, writing nothing.",
+    "history": "Show what changed, why, and what was done about it.",
+    "endpoints": "List the host names that a cluster exposes.",
+    "suspend": "Stop writing to a cluster.",
+    "resume": "Write to a cluster again, and try a held upgrade once more.",
+    "bundle": "Save a redacted archive for support.",
+    "charts": "Fill and list the chart store.",
+    "serve": "Run one service, or all of them.",
+    "sandbox": "Try Gatewright on a local control plane.",
+}
+
+
+class _LazyCommands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        """Enough to list the command."""
+        return TyperCommand(cmd_name, help=COMMANDS[cmd_name]) if cmd_name in COMMANDS else None
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        if name in COMMANDS:
+            module_app = importlib.import_module(f"gatewright.cli.{name}").app
+            module_app._add_completion, module_app.rich_markup_mode = False, None
+            command = typer.main.get_command(module_app)
+        return name, command, rest
+
+
+app = typer.Typer(cls=_LazyCommands, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from gatewright.runtime import VERSION
+
+        print(f"gatewright {VERSION}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Gatewright installs Istio's control plane for a GatewayClass, and keeps it correct."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="gatewright")
+    except GatewrightError as error:
+        line = "".join(char if char.isprintable() else " " for char in redact(str(error)))
+        print(f"error: {line}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,81 @@
+"""`gatewright serve`: runs services. Every setting is one of its flags."""
+
+import importlib
+import inspect
+from collections.abc import Callable
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from gatewright.model.kind import GROUPS
+from gatewright.model.settings import Settings
+
+if TYPE_CHECKING:
+    from gatewright.runtime.service import Service
+
+app = typer.Typer()
+
+_SERVICES = ("installer", "status", "endpoints", "schema", "console")
+_UPSTREAM_FLAGS = {
+    "operator_catalog": "--gateway-api-operator-catalog",
+    "operator_channel": "--gateway-api-operator-channel",
+    "operator_version": "--gateway-api-operator-version",
+}
+
+Which = StrEnum("Which", ["all", "watcher", *_SERVICES])  # type: ignore[misc]
+WatcherGroup = StrEnum("WatcherGroup", list(GROUPS))  # type: ignore[misc]
+
+
+def serve(
+    service: Annotated[Which, typer.Argument(help="The service to run.")],
+    group: Annotated[WatcherGroup | None, typer.Option(help="The watcher's group.")] = None,
+    config: Annotated[Path | None, typer.Option(help="A YAML file of settings. Also GATEWRIGHT_CONFIG.")] = None,
+    **flags: Any,
+) -> None:
+    """Run one service, or all of them. Each flag is also a variable, as --nats-url is GATEWRIGHT_NATS_URL."""
+    from gatewright.runtime.config import load_settings
+
+    if (service.value == "watcher") != (group is not None):
+        raise typer.BadParameter("`serve watcher` needs it, and nothing else takes it", param_hint="--group")
+    settings = load_settings(flags, config)
+
+    from gatewright.runtime import process
+
+    everything = service.value == "all"
+    groups = GROUPS if everything else [group.value] if group else []
+    names = _SERVICES if everything else [] if group else [service.value]
+    factories = [_service(name) for name in names] + [partial(_service("watcher"), group=each) for each in groups]
+    raise typer.Exit(process.serve(f"watcher-{group.value}" if group else service.value, settings, factories))
+
+
+def _service(name: str) -> Callable[..., "Service"]:
+    """Imports only what runs, which keeps each pod small."""
+    factory: Callable[..., Service] = getattr(importlib.import_module(f"gatewright.{name}.service"), name.title())
+    return factory
+
+
+def _setting_flags() -> list[inspect.Parameter]:
+    parameters = []
+    for name, field in Settings.model_fields.items():
+        if name == "nats_password":  # a command line is public
+            continue
+        flag = f"--{name.replace('_', '-')}"
+        is_switch = field.annotation is bool
+        spellings = [f"{flag}/--no-{flag[2:]}"] if is_switch else filter(None, (flag, _UPSTREAM_FLAGS.get(name)))
+        default = (
+            f" [default: {field.default}]" if isinstance(field.default, str | float | int) and field.default else ""
+        )
+        option = typer.Option(None, *spellings, help=f"{field.description}{default}", show_default=False)
+        annotation = bool | None if is_switch else str | None
+        parameters.append(
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=annotation)
+        )
+    return parameters
+
+
+_fixed = [p for p in inspect.signature(serve).parameters.values() if p.kind is not inspect.Parameter.VAR_KEYWORD]
+serve.__signature__ = inspect.Signature([*_fixed, *_setting_flags()])  # type: ignore[attr-defined]
+app.command()(serve)

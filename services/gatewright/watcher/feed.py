@@ -1,0 +1,98 @@
+"""Publishes one group's changes for one cluster, and the marker that says how far each kind has come."""
+
+import asyncio
+import secrets
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+import structlog
+
+from gatewright.bus import subjects
+from gatewright.bus.bus import Bus
+from gatewright.bus.errors import TooLarge
+from gatewright.model.events import Change, Key, KindStatus, Marker, SyncState, checksum_term
+from gatewright.model.kind import Kind
+from gatewright.model.objects import Json, digest
+from gatewright.model.tasks import wait_up_to
+
+log = structlog.get_logger()
+
+# Waiting for an acknowledgement this often keeps a burst from outrunning the stream.
+_ACKNOWLEDGE_EVERY = 200
+_OVERSIZED_KEEPS = ("name", "namespace", "uid", "creationTimestamp", "deletionTimestamp", "resourceVersion")
+
+
+@dataclass
+class Ledger:
+    """What was published of one kind since its last list. It holds digests, not objects."""
+
+    epoch: str = field(default_factory=lambda: secrets.token_hex(6))
+    serial: int = 0
+    checksum: int = 0
+    entries: dict[Key, tuple[int, str]] = field(default_factory=dict)
+
+    def record(self, key: Key, content: str | None) -> None:
+        self.serial += 1
+        if key in self.entries:
+            self.checksum -= checksum_term(key, self.entries.pop(key)[0])
+        if content is not None:
+            self.entries[key] = (self.serial, content)
+            self.checksum += checksum_term(key, self.serial)
+
+    def position(self) -> Json:
+        return {"epoch": self.epoch, "serial": self.serial, "count": len(self.entries), "checksum": self.checksum}
+
+
+@dataclass
+class Progress:
+    ledger: Ledger = field(default_factory=lambda: Ledger(epoch=""))
+    state: SyncState = "syncing"
+    reason: str = ""
+    last_contact: float = 0
+
+
+class Feed:
+    def __init__(self, bus: Bus, group: str, cluster: str, kinds: list[Kind], interval: float) -> None:
+        self.cluster = cluster
+        self.progress = {kind.key: Progress() for kind in kinds}
+        self._bus, self._group, self._interval = bus, group, interval
+        self._news = asyncio.Event()
+
+    def announce(self, kind: Kind, state: SyncState, reason: str = "", ledger: Ledger | None = None) -> None:
+        progress = self.progress[kind.key]
+        if (state, reason) != (progress.state, progress.reason) or ledger:
+            if state == "failing":
+                log.warning("cannot watch", kind=kind.key, error=reason)
+            elif state != progress.state:
+                (log.debug if progress.state == "syncing" else log.info)(f"kind is {state}", kind=kind.key)
+            progress.state, progress.reason, progress.ledger = state, reason, ledger or progress.ledger
+            self._news.set()
+
+    async def publish(
+        self, kind: Kind, ledger: Ledger, key: Key, obj: Json | None, cause: str, writer: str = ""
+    ) -> None:
+        ledger.record(key, None if obj is None else digest(obj))
+        change = Change(kind=kind.key, namespace=key[0], name=key[1], object=obj, writer=writer, **ledger.position())
+        subject = subjects.change(self._group, self.cluster, kind.key, *key)
+        send = self._bus.send if ledger.serial % _ACKNOWLEDGE_EVERY else self._bus.store
+        try:
+            await send(subject, self.cluster, change, cause)
+        except TooLarge as error:
+            # It must still count as existing.
+            log.warning("publishing only an object's identity", kind=kind.key, name=key[1], error=str(error))
+            metadata = {name: value for name, value in (obj or {})["metadata"].items() if name in _OVERSIZED_KEEPS}
+            change.object = kind.ref().stub() | {"metadata": metadata, "oversized": True}
+            await send(subject, self.cluster, change, cause)
+
+    async def beat(self) -> NoReturn:
+        publisher, number = secrets.token_hex(6), 0
+        while True:
+            self._news.clear()
+            number += 1
+            kinds = {
+                key: KindStatus(state=p.state, reason=p.reason, last_contact=p.last_contact, **p.ledger.position())
+                for key, p in self.progress.items()
+            }
+            marker = Marker(publisher=publisher, number=number, interval=self._interval, kinds=kinds)
+            await self._bus.store(subjects.marker(self._group, self.cluster), self.cluster, marker, "heartbeat")
+            await wait_up_to(self._news, self._interval)

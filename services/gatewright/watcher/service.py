@@ -1,0 +1,90 @@
+"""The watcher service: one group's watches on each cluster that it leads."""
+
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+
+from gatewright.bus import subjects
+from gatewright.bus.errors import BusError
+from gatewright.bus.leases import Lease
+from gatewright.model.events import Resync
+from gatewright.model.kind import Group
+from gatewright.model.kinds import CRD, kinds_of
+from gatewright.model.settings import Settings
+from gatewright.model.tasks import first_of, wait_up_to
+from gatewright.runtime import metrics
+from gatewright.runtime.cluster import Cluster
+from gatewright.runtime.service import Service
+from gatewright.watcher.feed import Feed
+from gatewright.watcher.watch import Watch
+
+
+class Watcher(Service):
+    def __init__(self, settings: Settings, group: Group) -> None:
+        self.name = f"watcher-{group}"
+        super().__init__(settings)
+        self._group = group
+        self._watched = [kind.bind(dict(settings)) for kind in kinds_of(group)]
+        self._feeds: dict[str, Feed] = {}
+        self._by_crd_subject: dict[str, list[Watch]] = {}
+
+    def background(self) -> list[Callable[[], Awaitable[object]]]:
+        if not any(kind.custom for kind in self._watched):
+            return []
+        return [partial(self.bus.listen, subjects.state(CRD.watcher, kind=CRD.key), self._on_crd)]
+
+    def problem(self) -> str:
+        """A standby is ready; a leader once it has listed everything."""
+        feed = self._feeds.get(self.settings.cluster_name)
+        behind = [(key, p) for key, p in (feed.progress.items() if feed else ()) if p.state in ("syncing", "failing")]
+        waiting = (f"{key} is {progress.state}: {progress.reason}".rstrip(": ") for key, progress in behind)
+        return self.bus_problem() or next(waiting, "")
+
+    async def lead(self, cluster: Cluster, lease: Lease) -> None:
+        while True:
+            # What NATS holds after a break is unknown, so each connection gets everything again.
+            link = await self.bus.next_link()
+            with suppress(BusError):
+                await first_of(self._watch_all(cluster), link.closed.wait())
+            await wait_up_to(link.closed, 0.5)
+
+    async def _watch_all(self, cluster: Cluster) -> None:
+        kinds = [kind for kind in self._watched if cluster.local or not kind.management_only]
+        feed = Feed(self.bus, self._group, cluster.name, kinds, self.settings.heartbeat_seconds)
+        watches = {kind.key: Watch(kind, cluster.kube, feed, self.settings) for kind in kinds}
+        by_crd: dict[str, list[Watch]] = {}
+        for watch in watches.values():
+            subject = subjects.change(CRD.watcher, cluster.name, CRD.key, "", watch.kind.crd_name)
+            by_crd.setdefault(subject, []).append(watch)
+
+        def on_resync(subject: str, body: bytes) -> None:
+            request = self.bus.decode(subject, body, Resync)
+            for key, epoch in request.data.epochs.items() if request else ():
+                if key in watches:
+                    watches[key].republish(epoch)
+
+        self._feeds[cluster.name] = feed
+        self._by_crd_subject |= by_crd
+        try:
+            with metrics.WATCH_AGE.reading(partial(_ages, feed)), metrics.WATCH_SYNCED.reading(partial(_synced, feed)):
+                resyncs = self.bus.listen(subjects.resync(self._group, cluster.name), on_resync)
+                await first_of(feed.beat(), resyncs, *(watch.run() for watch in watches.values()))
+        finally:
+            del self._feeds[cluster.name]
+            for subject in by_crd:
+                del self._by_crd_subject[subject]
+
+    def _on_crd(self, subject: str, _body: bytes) -> None:
+        for watch in self._by_crd_subject.get(subject, ()):
+            watch.crd_changed.set()
+
+
+def _ages(feed: Feed) -> list[metrics.Reading]:
+    heard = {key: progress.last_contact for key, progress in feed.progress.items() if progress.last_contact}
+    return [(time.time() - at, {"cluster": feed.cluster, "kind": key}) for key, at in heard.items()]
+
+
+def _synced(feed: Feed) -> list[metrics.Reading]:
+    states = {key: progress.state for key, progress in feed.progress.items()}
+    return [(int(s in ("synced", "absent")), {"cluster": feed.cluster, "kind": key}) for key, s in states.items()]
