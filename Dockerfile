@@ -23,11 +23,11 @@ ARG PIP_NO_INDEX
 ENV PATH=/opt/gatewright/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /source
 # Dependencies come first, so that a change to the code reuses this layer. Only the sandbox needs py-rattler.
-COPY pyproject.toml ./
+COPY pyproject.toml constraints.txt ./
 RUN python3 -m venv /opt/gatewright \
     && python3 -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' \
     | grep -v '^py-rattler' >requirements.txt \
-    && pip install --no-compile --requirement requirements.txt \
+    && pip install --no-compile --requirement requirements.txt --constraint constraints.txt \
     # The root file system is read-only at run time, so bytecode that is missing would be compiled on every start.
     && python3 -m compileall -q -j 0 --invalidation-mode unchecked-hash /opt/gatewright/lib
 COPY README.md ./

@@ -54,6 +54,8 @@ def pause():
 def server(program):
     """Laid out as the public image is: only NATS and Prometheus have an entry point, a shell and wget."""
     files, name = {f"/usr/local/bin/{program}": supplies.program(program)}, f"localhost/{program}:local"
+    if program == "etcd":
+        files["/usr/local/bin/etcdctl"] = supplies.program("etcd").resolve().with_name("etcdctl")
     if program in ("nats-server", "prometheus"):
         return from_files(name, files | _busybox("sh", "wget"), f"ENTRYPOINT {json.dumps([program])}")
     return from_files(name, files)

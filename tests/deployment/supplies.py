@@ -59,14 +59,15 @@ def wheels():
     """The project's dependencies and its build backend, for the Python of `python_root`."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     wanted = project["project"]["dependencies"] + project["build-system"]["requires"]
+    constraints = ROOT / "constraints.txt"
 
     def make(folder):
         with tarfile.open(python_root()) as root:
             version = re.sub(r"^python", "", root.getmember("./usr/bin/python3").linkname)
         options = ["--only-binary=:all:", f"--python-version={version}", f"--dest={folder}"]
-        _output(sys.executable, "-m", "pip", "download", *options, *wanted)
+        _output(sys.executable, "-m", "pip", "download", *options, f"--constraint={constraints}", *wanted)
 
-    return _once("wheels", wanted, make)
+    return _once("wheels", (wanted, constraints.read_text()), make)
 
 
 def busybox():

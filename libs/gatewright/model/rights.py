@@ -47,7 +47,7 @@ _KUBECONFIGS = _on(kinds.SOURCE_SECRET, "get")
 
 def _watcher(group: Group) -> Iterator[Right]:
     yield _KUBECONFIGS
-    yield from (_on(kind, "list", "watch") for kind in kinds.kinds_of(group))
+    yield from (_on(kind, "get", "list", "watch") for kind in kinds.kinds_of(group))
 
 
 def _installer() -> Iterator[Right]:
@@ -97,7 +97,7 @@ RIGHTS: Mapping[str, tuple[Right, ...]] = {
     "installer": _merged(_installer()),
     "status": _merged(_status()),
     "endpoints": (),
-    "schema": (_KUBECONFIGS,),
+    "schema": (_KUBECONFIGS, _on(kinds.CRD, "get")),
     "console": _merged(_console()),
 }
 

@@ -1,0 +1,105 @@
+{{/* Starts every name. Short enough for the longest suffix, and for a StatefulSet's revision label. */}}
+{{- define "gatewright.name" -}}
+{{- ternary .Release.Name (print .Release.Name "-gatewright") (contains "gatewright" .Release.Name) | replace "." "-" | trunc 40 | trimAll "-" }}
+{{- end }}
+
+{{/* Takes (list $ component). */}}
+{{- define "gatewright.selector" -}}
+app.kubernetes.io/name: gatewright
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+{{- with last . }}
+app.kubernetes.io/component: {{ . }}
+{{- end }}
+{{- end }}
+
+{{/* Takes (list $ component). */}}
+{{- define "gatewright.labels" -}}
+{{- $ := first . -}}
+{{ include "gatewright.selector" . }}
+app.kubernetes.io/version: {{ $.Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ $.Release.Service }}
+helm.sh/chart: {{ print $.Chart.Name "-" $.Chart.Version | replace "+" "_" }}
+{{- end }}
+
+{{/* The metadata of a component's object. Takes (list $ component). */}}
+{{- define "gatewright.metadata" -}}
+name: {{ include "gatewright.name" (first .) }}-{{ last . }}
+namespace: {{ (first .).Release.Namespace | quote }}
+labels:
+  {{- include "gatewright.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* The services that get a Deployment, separated by spaces. Each name is also a NATS user. */}}
+{{- define "gatewright.services" -}}
+{{- if .Values.compact }}all{{ else }}{{ without (keys (.Files.Get "files/rights.yaml" | fromYaml)) "all" | sortAlpha | join " " }}{{ end }}
+{{- end }}
+
+{{/* The settings that rights depend on, with their defaults filled in, as YAML. */}}
+{{- define "gatewright.names" -}}
+{{- merge (dict "secrets_namespace" .Values.namespaces.secrets) .Values.settings (.Files.Get "files/names.yaml" | fromYaml) | toYaml }}
+{{- end }}
+
+{{- define "gatewright.config" -}}
+{{- $own := dict "namespace" .Release.Namespace "secrets_namespace" .Values.namespaces.secrets "nats_replicas" .Values.nats.replicas }}
+{{- merge $own .Values.settings | toYaml }}
+{{- end }}
+
+{{/* Takes (list image defaultTag). */}}
+{{- define "gatewright.image" -}}
+{{- $image := first . -}}
+image: {{ print $image.repository (ternary (print "@" $image.digest) (print ":" ($image.tag | default (last .))) (ne $image.digest "")) | quote }}
+imagePullPolicy: {{ $image.pullPolicy }}
+{{- end }}
+
+{{- define "gatewright.containerSecurity" -}}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}
+
+{{/* What all pods share. Takes (list $ component values), where the values hold its placement. */}}
+{{- define "gatewright.pod" -}}
+{{- $ := first . }}
+{{- $component := index . 1 -}}
+# A Service's variables, such as GATEWRIGHT_NATS_PORT, would be taken for settings.
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+  {{- if not (or ($.Capabilities.APIVersions.Has "security.openshift.io/v1") (eq (toString $.Values.settings.platform) "openshift")) }}
+  # OpenShift chooses these itself, and refuses others.
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  {{- end }}
+topologySpreadConstraints:
+  - maxSkew: 1
+    topologyKey: kubernetes.io/hostname
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels:
+        {{- include "gatewright.selector" (list $ $component) | nindent 8 }}
+{{- with $.Values.imagePullSecrets }}
+imagePullSecrets: {{ toJson . }}
+{{- end }}
+{{- range $key, $value := pick (last .) "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+{{- if $value }}
+{{ $key }}: {{ toJson $value }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* A budget that lets one pod go at a time, healthy or not, so a drain always proceeds. Takes (list $ component). */}}
+{{- define "gatewright.budget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "gatewright.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "gatewright.selector" . | nindent 6 }}
+{{- end }}

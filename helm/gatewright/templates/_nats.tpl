@@ -1,0 +1,70 @@
+{{- define "gatewright.nats.passwordSecret" -}}
+{{- .Values.nats.existingSecret | default (print (include "gatewright.name" .) "-nats-passwords") }}
+{{- end }}
+
+{{/* The Secret that holds ca.crt. Empty without TLS, and when the system's CAs are used. */}}
+{{- define "gatewright.nats.tlsSecret" -}}
+{{- if .Values.nats.tls.enabled }}
+{{- .Values.nats.tls.existingSecret | default (ternary (print (include "gatewright.name" .) "-nats-tls") "" (empty .Values.nats.externalUrl)) }}
+{{- end }}
+{{- end }}
+
+{{/* The bundled servers' host names, separated by spaces. */}}
+{{- define "gatewright.nats.hosts" -}}
+{{- $name := print (include "gatewright.name" .) "-nats" }}
+{{- range $index := until (int .Values.nats.replicas) }}
+{{- if $index }} {{ end }}{{ $name }}-{{ $index }}.{{ $name }}-peers.{{ $.Release.Namespace }}.svc
+{{- end }}
+{{- end }}
+
+{{- define "gatewright.nats.url" -}}
+{{- .Values.nats.externalUrl | default (printf "%s://%s-nats.%s.svc:4222" (ternary "tls" "nats" .Values.nats.tls.enabled) (include "gatewright.name" .) .Release.Namespace) }}
+{{- end }}
+
+{{/* The variable in the NATS pod that holds a user's password. */}}
+{{- define "gatewright.nats.variable" -}}
+PASSWORD_{{ . | upper | replace "-" "_" }}
+{{- end }}
+
+{{- define "gatewright.nats.config" -}}
+{{- $permissions := .Files.Get "files/bus-permissions.yaml" | fromYaml }}
+{{- $tls := `cert_file: "/etc/nats/tls/tls.crt", key_file: "/etc/nats/tls/tls.key", timeout: 10` -}}
+server_name: $POD_NAME
+port: 4222
+http_port: 8222
+jetstream {
+  store_dir: "/data"
+}
+{{- if .Values.nats.tls.enabled }}
+tls { {{ $tls }} }
+{{- end }}
+authorization {
+  timeout: 10
+  users: [
+    {{- range splitList " " (include "gatewright.services" .) }}
+    {
+      user: {{ quote . }}
+      password: ${{ include "gatewright.nats.variable" . }}
+      permissions: {{ get $permissions . | toRawJson }}
+    }
+    {{- end }}
+  ]
+}
+{{- if gt (int .Values.nats.replicas) 1 }}
+cluster {
+  name: "gatewright"
+  port: 6222
+  # Clients come back through the Service; the pods' addresses are not in the certificate.
+  no_advertise: true
+  authorization { user: "route", password: ${{ include "gatewright.nats.variable" "route" }}, timeout: 10 }
+  routes: [
+    {{- range $index := until (int .Values.nats.replicas) }}
+    $ROUTE_{{ $index }}
+    {{- end }}
+  ]
+  {{- if .Values.nats.tls.enabled }}
+  tls { {{ $tls }}, ca_file: "/etc/nats/tls/ca.crt" }
+  {{- end }}
+}
+{{- end }}
+{{- end }}

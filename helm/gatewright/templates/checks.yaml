@@ -1,0 +1,25 @@
+{{- /* Refuses what the schema cannot see: values that are wrong together. */}}
+{{- $names := include "gatewright.names" . | fromYaml }}
+{{- if eq $names.secrets_namespace .Release.Namespace }}
+{{- fail "namespaces.secrets must not be the release's namespace: every service reads the Secrets there, and would see the others' NATS passwords" }}
+{{- end }}
+{{- if eq $names.operand_namespace .Release.Namespace }}
+{{- fail "install Gatewright outside istiod's namespace (settings.operand_namespace): istiod and a watcher read the Secrets there, and would see the NATS passwords" }}
+{{- end }}
+{{- if eq $names.operand_namespace $names.secrets_namespace }}
+{{- fail "namespaces.secrets must not be istiod's namespace (settings.operand_namespace): every service would read the gateways' keys" }}
+{{- end }}
+{{- with .Values.nats }}
+{{- if and .externalUrl (not .existingSecret) }}
+{{- fail "nats.externalUrl needs nats.existingSecret: a Secret with the password of each service's NATS user" }}
+{{- end }}
+{{- if and .externalUrl .tls.enabled (contains "nats://" .externalUrl) }}
+{{- fail "nats.externalUrl must use tls://, or set nats.tls.enabled=false to send passwords in the clear" }}
+{{- end }}
+{{- if and (not .externalUrl) (not (has (int .replicas) (list 1 3))) }}
+{{- fail "nats.replicas must be 1 or 3 for the bundled NATS" }}
+{{- end }}
+{{- if and .tls.clientSecret (not (and .externalUrl .tls.enabled)) }}
+{{- fail "nats.tls.clientSecret is for an external NATS with TLS: set nats.externalUrl and nats.tls.enabled" }}
+{{- end }}
+{{- end }}

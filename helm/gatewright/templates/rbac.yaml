@@ -1,0 +1,41 @@
+{{- /* files/rights.yaml gives each service's rules by scope: the cluster, or the setting that names a namespace. */}}
+{{- $names := include "gatewright.names" . | fromYaml }}
+{{- $rights := .Files.Get "files/rights.yaml" | fromYaml }}
+{{- range $service := splitList " " (include "gatewright.services" .) }}
+{{- $name := print (include "gatewright.name" $) "-" $service }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "gatewright.metadata" (list $ $service) | nindent 2 }}
+{{- range $scope, $rules := get $rights $service }}
+{{- $kind := ternary "ClusterRole" "Role" (eq $scope "cluster") }}
+{{- $metadata := dict "name" $name "labels" (include "gatewright.labels" (list $ $service) | fromYaml) }}
+{{- if eq $kind "Role" }}
+{{- $_ := set $metadata "namespace" (get $names $scope) }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+rules:
+  {{- range $rule := $rules }}
+  {{- if or (not $rule.option) (get $.Values.rbac $rule.option) }}
+  {{- $json := omit $rule "option" | toJson }}
+  {{- range $setting := regexFindAll "\\{[a-z_]+\\}" $json -1 }}
+  {{- $json = replace $setting (get $names (trimAll "{}" $setting)) $json }}
+  {{- end }}
+  {{- list (fromJson $json) | toYaml | nindent 2 }}
+  {{- end }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ $.Release.Namespace | quote }}}
+{{- end }}
+{{- end }}

@@ -1,0 +1,209 @@
+"""A real NATS server with the configuration, passwords and certificate that the chart makes."""
+
+import asyncio
+import base64
+import contextlib
+import json
+import secrets
+import ssl
+
+import nats
+import pytest
+
+from gatewright.bus import subjects
+from gatewright.bus.codec import decode
+from gatewright.bus.errors import BusError, Garbage
+from gatewright.bus.link import Link
+from gatewright.bus.permissions import SERVICES
+from gatewright.model.events import Change
+from gatewright.model.reports import Member
+from gatewright.model.settings import Settings
+from gatewright.sandbox import tools
+from gatewright.sandbox.nats_server import NatsServer
+from gatewright.sandbox.processes import Process
+from tests.deployment.chart import by_name, render
+
+CHANGE = subjects.change("gateways", "kubernetes", "gatewayclass", "", "openshift-default")
+LEASE = subjects.lease_key("installer", "kubernetes")
+REPORT = subjects.report("kubernetes")
+STREAM_OF = {CHANGE: subjects.STATE, LEASE: subjects.LEASES, REPORT: subjects.REPORTS}
+OWNER_OF = {CHANGE: "watcher-gateways", LEASE: "installer", REPORT: "installer"}
+
+
+class LockedBus:
+    def __init__(self, folder):
+        objects = render()
+        made = {
+            name: {key: base64.b64decode(value).decode() for key, value in secret["data"].items()}
+            for name, secret in by_name(objects, "Secret").items()
+        }
+        self.passwords = made["gatewright-nats-passwords"]
+        for name, text in made["gatewright-nats-tls"].items():
+            (folder / name).write_text(text)
+        self.authority = folder / "ca.crt"
+        config = by_name(objects, "ConfigMap")["gatewright-nats"]["data"]["nats.conf"]
+        config = config.replace("/etc/nats/tls", str(folder)).replace('store_dir: "/data"', "")
+        (folder / "nats.conf").write_text(config)
+        env = {f"PASSWORD_{user.upper().replace('-', '_')}": f"'{text}'" for user, text in self.passwords.items()}
+
+        def launch(program, arguments, folder):
+            command = [str(tools.ensure([program])[program]), *arguments]
+            return Process(command, folder / "nats.log", env | {"POD_NAME": "nats-0"})
+
+        self.server = NatsServer(folder, ["--config", str(folder / "nats.conf")], launch)
+
+    @contextlib.asynccontextmanager
+    async def login(self, user, password=None):
+        """A connection. What the server refuses it collects in `refusals`."""
+        refusals = []
+
+        async def refused(error):
+            refusals.append(str(error).lower())
+
+        client = nats.NATS()
+        try:
+            await client.connect(
+                self.server.url,
+                user=user,
+                password=password or self.passwords.get(user),
+                tls=ssl.create_default_context(cafile=self.authority),
+                tls_hostname="gatewright-nats.gatewright-system.svc",
+                inbox_prefix=subjects.inbox_prefix(user or ""),
+                allow_reconnect=False,
+                connect_timeout=30,
+                error_cb=refused,
+            )
+            client.refusals = refusals
+            yield client
+        finally:
+            await client.close()
+
+
+async def call(client, subject, body=b""):
+    return json.loads((await client.request(subject, body, timeout=30)).data)
+
+
+async def settle(client):
+    """Returns once the server has dealt with all that the client sent."""
+    return await call(client, f"$JS.API.STREAM.INFO.{subjects.STATE}")
+
+
+async def last_sequences(client):
+    infos = {stream: await call(client, f"$JS.API.STREAM.INFO.{stream}") for stream in STREAM_OF.values()}
+    return {stream: info["state"]["last_seq"] for stream, info in infos.items()}
+
+
+@pytest.fixture(scope="module")
+def locked(tmp_path_factory):
+    bus = LockedBus(tmp_path_factory.mktemp("nats"))
+
+    async def make_streams():
+        async with bus.login("installer") as installer:
+            for config in subjects.streams(Settings()):
+                made = await call(installer, f"$JS.API.STREAM.CREATE.{config['name']}", json.dumps(config).encode())
+                assert "error" not in made
+
+    bus.server.start()
+    asyncio.run(make_streams())
+    yield bus
+    bus.server.stop()
+
+
+@pytest.mark.parametrize(("user", "password"), [(None, None), ("installer", "a guess"), ("all", None), ("route", None)])
+async def test_only_a_deployed_service_with_its_password_gets_in(locked, user, password):
+    with pytest.raises(nats.errors.Error, match="Authorization Violation"):
+        async with locked.login(user, password):
+            pass
+
+
+async def test_a_client_that_does_not_start_tls_is_dropped(locked):
+    reader, writer = await asyncio.open_connection("127.0.0.1", locked.server.port)
+    assert b'"tls_required":true' in await reader.readline()
+    login = json.dumps({"user": "installer", "pass": locked.passwords["installer"]})
+    writer.write(f"CONNECT {login}\r\nPING\r\n".encode())
+    with contextlib.suppress(ConnectionError):
+        assert b"PONG" not in await reader.read()
+    writer.close()
+
+
+@pytest.mark.parametrize("scheme", ["tls:", "nats:"])
+async def test_a_service_set_to_use_tls_refuses_a_server_without_it(locked, bus, scheme):
+    link = Link()
+    try:
+        with pytest.raises(BusError, match="secure connection not available|TLS"):
+            await link.connect(bus.url.replace("nats:", scheme), Settings(nats_ca_file=locked.authority), "test")
+    finally:
+        await link.close()
+
+
+@pytest.mark.parametrize("subject", STREAM_OF, ids=["change event", "installer's lease", "report"])
+async def test_only_its_owner_can_write(locked, subject):
+    async with locked.login(OWNER_OF[subject]) as owner:
+        assert (await call(owner, subject, b"{}"))["stream"] == STREAM_OF[subject]
+        before = await last_sequences(owner)
+        for user in set(SERVICES) - {OWNER_OF[subject]}:
+            async with locked.login(user) as client:
+                await client.publish(subject, b"{}")
+                await settle(client)
+                assert any("permissions violation for publish" in text for text in client.refusals), user
+        assert await last_sequences(owner) == before
+
+
+@pytest.mark.parametrize("verb", ["CREATE", "UPDATE", "DELETE", "PURGE", "MSG.DELETE", "RESTORE"])
+async def test_other_services_cannot_change_the_streams(locked, verb):
+    for user in set(SERVICES) - {"installer"}:
+        async with locked.login(user) as client:
+            await client.publish(f"$JS.API.STREAM.{verb}.{subjects.LEASES}", b"{}", reply=client.new_inbox())
+            await settle(client)
+            assert any("permissions violation for publish" in text for text in client.refusals), user
+
+
+@pytest.mark.parametrize("subject", [">", f"{subjects.inbox_prefix('installer')}.>", subjects.leases("installer")])
+async def test_the_status_service_cannot_listen_in_on_the_installer(locked, subject):
+    async with locked.login("status") as client:
+        await client.subscribe(subject)
+        await settle(client)
+        assert any("permissions violation for subscription" in text for text in client.refusals)
+
+
+async def make_consumer(client, allowed, reads, deliver_to, stream=subjects.LEASES):
+    name = secrets.token_hex(4)
+    config = {"name": name, "deliver_subject": deliver_to, "filter_subject": reads, "ack_policy": "none"}
+    body = json.dumps({"stream_name": stream, "config": config}).encode()
+    return await call(client, f"$JS.API.CONSUMER.CREATE.{stream}.{name}.{allowed}", body)
+
+
+async def test_a_consumer_reads_only_what_its_user_may_read(locked):
+    own = subjects.leases("status")
+    async with locked.login("status") as client:
+        assert "error" not in await make_consumer(client, own, own, client.new_inbox())
+        assert "error" in await make_consumer(client, own, subjects.leases("installer"), client.new_inbox())
+
+
+@pytest.mark.parametrize("subject", [CHANGE, LEASE], ids=["change event", "installer's lease"])
+async def test_a_consumer_cannot_deliver_a_services_own_message_onto_anothers_subject(locked, subject):
+    own = subjects.leases("console")
+    async with locked.login("console") as client:
+        await call(client, subjects.member_key("console", "x"), b"forged")
+        before = await last_sequences(client)
+        await make_consumer(client, own, own, subject)
+        await asyncio.sleep(0.5)
+        assert await last_sequences(client) == before
+
+
+@pytest.mark.parametrize(("subject", "model"), [(CHANGE, Change), (LEASE, Member)], ids=["change event", "lease"])
+async def test_a_server_reply_steered_onto_anothers_subject_is_never_taken_for_a_message(locked, subject, model):
+    """NATS does not check reply subjects, so this can overwrite a message. docs/security.md states the limit."""
+    stored = asyncio.Queue()
+    async with locked.login("installer") as installer, locked.login("console") as console:
+        before = (await last_sequences(installer))[STREAM_OF[subject]]
+        inbox = installer.new_inbox()
+        await installer.subscribe(inbox, cb=stored.put)
+        reads = subjects.state("gateways") if subject == CHANGE else subjects.leases("installer")
+        await make_consumer(installer, reads, reads, inbox, STREAM_OF[subject])
+        await console.publish(f"$JS.API.STREAM.INFO.{subjects.STATE}", b"", reply=subject)
+        async with asyncio.timeout(30):
+            while (message := await stored.get()).metadata.sequence.stream <= before:
+                pass
+        with pytest.raises(Garbage):
+            decode(message.data, model)
