@@ -239,7 +239,8 @@ def charts_command(store, repository, *arguments):
     settings = {"GATEWRIGHT_CHARTS": str(store.folder), "GATEWRIGHT_CHART_SOURCE": repository.url}
     command = [*gatewright_command(), "charts", *arguments]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen(command, env=clean_environment() | settings, **pipes)
+    hear_ctrl_c = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
+    return subprocess.Popen(command, env=clean_environment() | settings, preexec_fn=hear_ctrl_c, **pipes)
 
 
 def test_the_commands_pull_and_list(repository, store):

@@ -2,11 +2,12 @@
 
 import asyncio
 import os
+import tempfile
 
 import pytest
 
 from gatewright.helm import process
-from gatewright.helm.process import HelmError, HelmMissing, helm_version, run
+from gatewright.helm.process import HelmError, HelmMissing, helm_version, run, workspace
 
 
 @pytest.fixture
@@ -40,6 +41,17 @@ async def test_a_long_error_becomes_one_short_line_that_keeps_its_root_cause(pro
         await run(["upgrade"], tmp_path)
     assert str(failed.value).isprintable()
     assert len(str(failed.value)) < 800
+
+
+def test_a_workspace_is_private_and_those_of_killed_processes_are_swept(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    for name in ("gatewright-helm-old", "gatewright-helm-in-use", "other-old"):
+        (tmp_path / name).mkdir()
+        if name.endswith("old"):
+            os.utime(tmp_path / name, (0, 0))
+    with workspace() as folder:
+        assert folder.stat().st_mode & 0o777 == 0o700
+    assert sorted(os.listdir(tmp_path)) == ["gatewright-helm-in-use", "other-old"]
 
 
 async def test_two_run_at_once_and_one_that_ignores_sigterm_is_killed(program, tmp_path, monkeypatch):

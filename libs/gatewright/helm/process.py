@@ -2,7 +2,6 @@
 
 import asyncio
 import ctypes
-import functools
 import os
 import re
 import shutil
@@ -184,7 +183,6 @@ def _environment(folder: Path) -> dict[str, str]:
     }
 
 
-@functools.cache
 def _temporary_root() -> str:
     """Where workspaces go. Those that a killed process left there hold credentials, so they are removed."""
     try:

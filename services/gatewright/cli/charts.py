@@ -50,7 +50,7 @@ def pull_charts(
     settings = load_settings({"charts": charts, "chart_source": source}, config)
     store, origin = ChartStore(settings.charts), settings.chart_source
     # Like Ctrl-C, so that the half-built entry is removed.
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     for asked in [normalize(version) for version in versions]:
         with _progress() as progress:
             pulled = asyncio.run(
