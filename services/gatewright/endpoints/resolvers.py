@@ -26,6 +26,8 @@ class Resolver:
         api_version, kind = reading.obj.get("apiVersion"), reading.obj.get("kind")
         if kind != self.kind.kind or api_version not in self.kind.api_versions:
             raise TypeError(f"expected a {self.kind.kind}, got {quoted(f'{api_version} {kind}')}")
+        if reading.obj.get("oversized"):
+            raise ValueError("it is too large for one message on the bus")
         if annotation(reading.obj, "controller") not in ("", "dns-controller"):
             return []
         return self.derive(reading, lookup)

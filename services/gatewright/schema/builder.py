@@ -32,6 +32,10 @@ class _Built(NamedTuple):
     documents: dict[str, Document]
     stored: Stored
 
+    def part(self, name: str) -> object:
+        """What one group version adds to the file. A document can be ahead of its hash, so that is left out."""
+        return (self.documents[name].definitions, self.discovery[name]) if name in self.documents else None
+
 
 class Builder:
     def __init__(
@@ -87,19 +91,17 @@ class Builder:
         """Make the file agree with the last refresh. Returns None if it did already."""
         held = {name: document for name, document in self.documents.held.items() if name in self._discovery}
         built = self._built or _Built({}, {}, Stored("", 0))
-        changed = sorted(
-            name
-            for name in held.keys() | built.documents.keys()
-            if held.get(name) != built.documents.get(name) or self._discovery.get(name) != built.discovery.get(name)
-        )
+        now = _Built(self._discovery, held, built.stored)
+        changed = sorted(name for name in held.keys() | built.documents.keys() if now.part(name) != built.part(name))
         if not changed and built.stored == await asyncio.to_thread(self._file.stored):
+            self._built = now
             return None
         self.rebuilds += 1
         # Shared types such as ObjectMeta differ between servers. The core group's version wins.
         order = sorted(held, key=lambda name: (name != "v1", name in self._aggregated, name))
         merged = await merge((held[name].definitions for name in order), self._discovery)
         stored, written = await asyncio.to_thread(self._file.write_if_changed, lambda: render(merged), check)
-        self._built, self.definitions = _Built(self._discovery, held, stored), len(merged)
+        self._built, self.definitions = now._replace(stored=stored), len(merged)
         if not written:
             return None
         return SchemaChanged(

@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from contextlib import suppress
 from enum import Enum
+
+from gatewright.model.tasks import wait_up_to
 
 QUIET_SECONDS = 0.5
 LONGEST_BURST_SECONDS = 15.0
@@ -42,9 +43,7 @@ class Pacing:
         self._outcome = outcome
         if outcome is not Outcome.WAITING:
             self._burst_start = time.monotonic() if self._prompted.is_set() else None
-        with suppress(TimeoutError):
-            async with asyncio.timeout(self._pause):
-                await self._prompted.wait()
+        if await wait_up_to(self._prompted, self._pause):
             self._outcome = None
         while (rest := self._last_prompt + QUIET_SECONDS - time.monotonic()) > 0 and not self._overdue():
             await asyncio.sleep(rest)
