@@ -1,0 +1,1 @@
+"""From facts to a plan, with no I/O. `plan.plan` is the way in."""
