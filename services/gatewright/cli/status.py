@@ -1,0 +1,170 @@
+"""`gatewright status`: each cluster's classes, istiod's health, and what blocks progress."""
+
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from gatewright.cli import common
+from gatewright.cli.common import Cell, Output, note, paint, print_data, table
+from gatewright.model.errors import GatewrightError
+
+if TYPE_CHECKING:
+    from gatewright.console.shapes import ClusterSummary, ConditionView, Fleet
+    from gatewright.model.settings import Settings
+
+app = typer.Typer()
+
+NOT_READY = 3
+
+_STATE_STYLES = {"Ready": "green", "Progressing": "cyan", "Blocked": "red", "Idle": "dim"}
+_CONDITION_STYLES = {"True": "green", "False": "red"}
+_RETRY_SECONDS = 2
+
+
+@app.command()
+def status(
+    cluster: Annotated[str | None, typer.Option(help="Only this cluster of the fleet.")] = None,
+    watch: Annotated[bool, typer.Option("--watch", "-w", help="Print again at each change, until Ctrl-C.")] = False,
+    exit_code: Annotated[bool, typer.Option("--exit-code", help="Exit with 3 unless all are Ready or Idle.")] = False,
+    output: common.OutputOption = Output.text,
+    namespace: common.NamespaceOption = None,
+    context: common.ContextOption = None,
+    kubeconfig: common.KubeconfigOption = None,
+    config: common.ConfigOption = None,
+) -> None:
+    """Show each cluster's classes, istiod's health and what blocks progress."""
+    from gatewright.cli.console_client import open_console
+    from gatewright.runtime.config import load_settings
+
+    if watch and exit_code:
+        raise typer.BadParameter("a watch does not end by itself", param_hint="--exit-code")
+    settings = load_settings({"namespace": namespace}, config)
+
+    async def once() -> "Fleet":
+        async with open_console(settings, context, kubeconfig) as console:
+            return _only(await console.fleet(), cluster)
+
+    fleet = common.run(_watch(settings, context, kubeconfig, cluster, output) if watch else once())
+    _show(fleet, output)
+    if exit_code and any(item.state not in ("Ready", "Idle") for item in fleet.items):
+        raise typer.Exit(NOT_READY)
+
+
+async def _watch(
+    settings: "Settings", context: str | None, kubeconfig: str | None, cluster: str | None, output: Output
+) -> NoReturn:
+    """A failure at the start is an error. A later one is waited out, since pods and NATS do restart."""
+    import asyncio
+    from contextlib import aclosing
+
+    from gatewright.cli.console_client import fleet_changes, open_console
+
+    shown: object = None
+    while True:
+        try:
+            async with open_console(settings, context, kubeconfig) as console, aclosing(fleet_changes(console)) as news:
+                async for everything in news:
+                    fleet = _only(everything, cluster)
+                    seen = render(fleet) if output is Output.text else fleet
+                    if seen != shown:
+                        print(_divider(output), end="")
+                        _show(fleet, output)
+                    shown = seen
+        except GatewrightError as error:
+            if shown is None:
+                raise
+            if shown != str(error):
+                note(f"waiting: {error}")
+            shown = str(error)
+        await asyncio.sleep(_RETRY_SECONDS)
+
+
+def _divider(output: Output) -> str:
+    if output is not Output.text:
+        return "---\n" if output is Output.yaml else ""
+    return ("\x1b[H\x1b[2J" if sys.stdout.isatty() else "") + paint(time.strftime("--- %H:%M:%S"), "dim") + "\n"
+
+
+def _only(fleet: "Fleet", name: str | None) -> "Fleet":
+    items = [item for item in fleet.items if name in (None, item.name)]
+    if not items:
+        raise GatewrightError(f"there is no cluster named {name}", "Leave out --cluster to see them all.")
+    return fleet.model_copy(update={"items": items})
+
+
+def _show(fleet: "Fleet", output: Output) -> None:
+    if output is Output.text:
+        print(render(fleet), flush=True)
+    else:
+        print_data(fleet.model_dump(mode="json"), output)
+
+
+def render(fleet: "Fleet") -> str:
+    lines = [line for item in fleet.items for line in (*_cluster(item), "")]
+    unwell = [service for service in fleet.services if service.state != "Ready"]
+    lines.append(f"{paint('Services', 'bold')}  {len(fleet.services) - len(unwell)} of {len(fleet.services)} ready")
+    rows: list[list[str | Cell]] = [
+        [
+            s.name,
+            Cell(s.state, "yellow" if s.replicas else "red"),
+            next((r.problem for r in s.replicas if r.problem), ""),
+        ]
+        for s in unwell
+    ]
+    return "\n".join([*lines, *table(rows, indent=2)])
+
+
+def _cluster(item: "ClusterSummary") -> Iterator[str]:
+    style = _STATE_STYLES.get(item.state, "yellow")
+    yield f"{paint(f'Cluster {item.name}', 'bold')}  {paint(item.state, style)}"
+    facts: list[list[str | Cell]] = [
+        *([Cell("Waiting", style), f"{blocker.reason}: {blocker.message}"] for blocker in item.blockers),
+        *([Cell("Warning", "yellow"), warning] for warning in item.warnings),
+        *([label, text] for label, text in _facts(item) if text),
+    ]
+    yield from table(facts, indent=2)
+    # Classes share most conditions, so those that read the same are told once.
+    alike: dict[tuple[str, ...], list[str]] = {}
+    for view in item.classes:
+        count = f"{view.gateways} Gateway{'' if view.gateways == 1 else 's'}"
+        label = f"{view.name} ({count}{', being deleted' if view.deleting else ''})"
+        alike.setdefault(tuple(_conditions(view.conditions)), []).append(label)
+    for conditions, labels in alike.items():
+        yield from (f"  {paint('GatewayClass', 'bold')} {paint(label)}" for label in labels)
+        yield from conditions
+    if item.conditions:
+        yield f"  {paint('Installation', 'bold')} {paint(item.name)}"
+        yield from _conditions(item.conditions)
+
+
+def _facts(item: "ClusterSummary") -> Iterator[tuple[str, str]]:
+    yield "Mode", {"helm": "Helm", "olm": "OLM"}.get(item.mode, item.mode)
+    details = {
+        f"wants {item.wanted_version}": item.wanted_version not in ("", item.version),
+        f"release revision {item.revision}": item.revision,
+        "the sample chart, not Istio": item.sample,
+    }
+    yield (
+        "Version",
+        ", ".join([item.version or "not installed", *(text for text, applies in details.items() if applies)]),
+    )
+    if istiod := item.istiod:
+        parts = (f"{istiod.available} of {istiod.wanted} available", istiod.rolling and "rolling out", istiod.image)
+        yield "istiod", ", ".join(part for part in parts if part)
+    yield "CRD owners", ", ".join(f"{owner} ({count})" for owner, count in Counter(item.crds.values()).most_common())
+    if item.suspended:
+        yield "Suspended", "Nothing is written until `gatewright resume`."
+    if item.state == "Idle":
+        yield "Classes", "None. Create a GatewayClass with Gatewright's controller name to install istiod."
+
+
+def _conditions(conditions: list["ConditionView"]) -> list[str]:
+    rows: list[list[str | Cell]] = [
+        [c.type, Cell(c.status, _CONDITION_STYLES.get(c.status, "yellow")), c.reason, Cell(c.message, "dim")]
+        for c in conditions
+    ]
+    return table(rows, indent=4)

@@ -1,0 +1,163 @@
+"""Turns the picture into what people read: each cluster's state, what blocks it, and the health of the services."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+
+from gatewright.bus.permissions import SERVICES
+from gatewright.console.picture import Picture, Watched
+from gatewright.console.shapes import (
+    Blocker,
+    ClassView,
+    ClusterDetail,
+    ClusterState,
+    ClusterSummary,
+    ConditionView,
+    OperandView,
+    Replica,
+    ServiceView,
+    WatchView,
+)
+from gatewright.model import kinds
+from gatewright.model.conditions import CRDS_READY, INSTALLED, OVERRIDES_APPLIED, READY, Condition
+from gatewright.model.kind import Kind
+from gatewright.model.names import Names
+from gatewright.model.objects import Json, dig, is_deleting, name_of
+from gatewright.model.reports import Report
+
+_CLOCK_SLACK_SECONDS = 2
+_MUST_HOLD = (READY, INSTALLED, CRDS_READY)
+# Reasons that pass by themselves.
+_UNDER_WAY = frozenset({"Pending", "Installing", "Upgrading", "RollingOut", "Uninstalling"})
+_NOT_ISTIODS = (kinds.HELM_RECORD, kinds.GATEWAY_POLICY)
+
+
+def services(picture: Picture) -> list[ServiceView]:
+    replicas: dict[str, list[Replica]] = {name: [] for name in SERVICES}
+    for _, (member, heard_at) in sorted(picture.members.items()):
+        if member.service in replicas and time.monotonic() - heard_at <= member.term + _CLOCK_SLACK_SECONDS:
+            replicas[member.service].append(Replica.model_validate(member, from_attributes=True))
+    return [
+        ServiceView(
+            name=name,
+            state="Down" if not found else "Waiting" if any(replica.problem for replica in found) else "Ready",
+            replicas=found,
+        )
+        for name, found in replicas.items()
+    ]
+
+
+def summary(picture: Picture, name: str, names: Names, health: list[ServiceView]) -> ClusterSummary:
+    watched, local = picture.cluster(name), name == picture.local
+    report = picture.reports.get(name) or Report()
+    installation = picture.cluster(picture.local).snapshot.get(kinds.INSTALLATION, name)
+    classes = _classes(watched, report, names)
+    fresh = report.installation if installation and report.installation else None
+    conditions = _conditions(installation, fresh.conditions if fresh and fresh.describes(installation or {}) else [])
+    every = [*(condition for view in classes for condition in view.conditions), *conditions]
+    down = {service.name for service in health if service.state == "Down"}
+
+    doubts = list(_doubts(watched, down, reported=name in picture.reports))
+    unmet = [c for type_ in _MUST_HOLD for c in every if c.type == type_ and c.status != "True"] if classes else []
+    ready = bool(classes) and all(any(c.type == READY for c in view.conditions) for view in classes) and not unmet
+    suspended = report.suspended or dig(installation, "spec", "suspend") is True
+    state: ClusterState
+    if doubts:
+        state = "Unknown"
+    elif suspended:
+        state = "Suspended"
+    elif not classes:
+        state = "Idle"
+    else:
+        state = "Ready" if ready else "Progressing" if not unmet or unmet[0].reason in _UNDER_WAY else "Blocked"
+    blockers = [*doubts, *(Blocker(reason=c.reason, message=c.message) for c in unmet)]
+    warnings = [*report.warnings, *_warnings(watched, local, every, down, doubts)]
+    return ClusterSummary(
+        name=name,
+        local=local,
+        state=state,
+        blockers=list({blocker.message or blocker.reason: blocker for blocker in reversed(blockers)}.values())[::-1],
+        warnings=list(dict.fromkeys(warnings)),
+        suspended=suspended,
+        classes=classes,
+        conditions=conditions,
+        **report.model_dump(include={"mode", "version", "wanted_version", "revision", "sample", "istiod", "crds"}),
+    )
+
+
+def detail(picture: Picture, name: str, names: Names) -> ClusterDetail:
+    watched, brief = picture.cluster(name), summary(picture, name, names, services(picture))
+    watches = [watch(watched, kind) for kind in watched_kinds(brief.local)]
+    return ClusterDetail(**dict(brief), objects=list(_operands(watched, names)), watches=watches)
+
+
+def watched_kinds(local: bool) -> list[Kind]:
+    return [kind for kind in kinds.KINDS if local or not kind.management_only]
+
+
+def watch(watched: Watched, kind: Kind) -> WatchView:
+    state, reason = watched.sync(kind)
+    count = watched.snapshot.status(kind).count
+    return WatchView(key=kind.key, watcher=kind.watcher, kind=kind.kind, state=state, reason=reason, objects=count)
+
+
+def _classes(watched: Watched, report: Report, names: Names) -> list[ClassView]:
+    gateways = Counter(dig(g, "spec", "gatewayClassName") for g in watched.snapshot.objects(kinds.GATEWAY).values())
+    views = []
+    for (_, name), obj in sorted(watched.snapshot.objects(kinds.GATEWAY_CLASS).items()):
+        judged = name in report.classes and report.classes[name].describes(obj)
+        if judged or dig(obj, "spec", "controllerName") == names.controller_name:
+            conditions = _conditions(obj, report.conditions_for(name) if judged else [])
+            views.append(
+                ClassView(name=name, gateways=gateways[name], deleting=is_deleting(obj), conditions=conditions)
+            )
+    return views
+
+
+def _conditions(obj: Json | None, reported: list[Condition]) -> list[ConditionView]:
+    """The object's own, under the installer's latest word, which the status service may not have written yet."""
+    stored = map(ConditionView.model_validate, dig(obj, "status", "conditions", default=[]))
+    views = {view.type: view for view in stored}
+    for new in reported:
+        old = views.get(new.type)
+        since = old.last_transition_time if old and old.status == new.status else ""
+        views[new.type] = ConditionView(**new.model_dump(), last_transition_time=since)
+    return list(views.values())
+
+
+def _doubts(watched: Watched, down: set[str], *, reported: bool) -> Iterator[Blocker]:
+    """Why the last word on the cluster may no longer be true."""
+    sync = watched.sync(kinds.GATEWAY_CLASS)
+    if not sync.known:
+        reason = "WatchFailing" if sync.state == "failing" else "Syncing"
+        yield Blocker(reason=reason, message=f"GatewayClasses cannot be read: {sync.reason}")
+    if "installer" in down:
+        yield Blocker(reason="InstallerDown", message="No installer is running, so nothing is repaired. Check its pod.")
+    elif not reported and sync.known:
+        yield Blocker(reason="NoReport", message="The installer has not reported on this cluster yet.")
+
+
+def _warnings(
+    watched: Watched, local: bool, conditions: list[ConditionView], down: set[str], doubts: list[Blocker]
+) -> Iterator[str]:
+    for condition in conditions:
+        if condition.type in (OVERRIDES_APPLIED, "Accepted") and condition.status == "False":
+            yield f"{condition.type} is False ({condition.reason}): {condition.message}"
+    if "status" in down:
+        yield "No status service is running, so the conditions stored in the cluster may be out of date."
+    failing = [(kind, sync) for kind in watched_kinds(local) if (sync := watched.sync(kind)).state == "failing"]
+    if failing and not any(doubt.reason == "WatchFailing" for doubt in doubts):
+        more = f" and {len(failing) - 1} more kinds" if len(failing) > 1 else ""
+        yield f"Cannot watch {failing[0][0].plural}{more}: {failing[0][1].reason}"
+
+
+def _operands(watched: Watched, names: Names) -> Iterator[OperandView]:
+    for kind in kinds.kinds_of("operands"):
+        for key, obj in sorted(watched.snapshot.objects(kind).items()) if kind not in _NOT_ISTIODS else ():
+            if kind is not kinds.NETWORK_POLICY or name_of(obj) == names.network_policy:
+                yield OperandView(
+                    **kind.ref(key[1], key[0])._asdict(),
+                    last_writer=watched.writers.get((kind.key, key), ""),
+                    created=dig(obj, "metadata", "creationTimestamp", default=""),
+                    deleting=is_deleting(obj),
+                )

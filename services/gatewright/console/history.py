@@ -1,0 +1,114 @@
+"""Reads the installer's history on demand, holding no more of it than one page."""
+
+import re
+import time
+from collections import deque
+from contextlib import suppress
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from gatewright.bus import subjects
+from gatewright.bus.bus import Bus
+from gatewright.bus.reader import Stored
+from gatewright.console.shapes import HistoryItem, HistoryPage, ObjectName, Shape
+from gatewright.model.kinds import KINDS
+from gatewright.model.objects import Ref
+from gatewright.model.reports import HistoryEntry
+
+MAX_LIMIT = 5000
+
+# A stream reads only forwards, so the newest entries are sought in ever longer stretches.
+_STRETCHES = (600, 6 * 3600, float("inf"))
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_SPAN = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?)([smhdw])")
+_KIND_NAMES = {kind.plural: kind.kind.lower() for kind in KINDS} | {
+    "cm": "configmap",
+    "crd": "customresourcedefinition",
+    "deploy": "deployment",
+    "gc": "gatewayclass",
+    "hpa": "horizontalpodautoscaler",
+    "netpol": "networkpolicy",
+    "ns": "namespace",
+    "pdb": "poddisruptionbudget",
+    "sa": "serviceaccount",
+    "svc": "service",
+}
+
+
+def parse_since(text: str, now: float) -> float:
+    """A Unix time; 0 for empty text."""
+    if not _SPAN.sub("", text):
+        return max(0.0, now - sum(float(n) * _UNITS[unit] for n, unit in _SPAN.findall(text))) if text else 0
+    with suppress(ValueError, OverflowError):
+        moment = datetime.fromisoformat(text)
+        return max(0.0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+    raise ValueError("must be a duration such as 90s, 1h30m or 2d, or a time such as 2026-01-31T09:00:00Z")
+
+
+def _checked_since(text: str) -> str:
+    parse_since(text, 0)
+    return text
+
+
+class HistoryQuery(Shape):
+    object: str = Field("", max_length=600, description="KIND, NAME or KIND/NAME. A name may have * and ?.")
+    since: Annotated[str, Field(max_length=64), AfterValidator(_checked_since)] = Field(
+        "", description="A duration such as 1h30m, or an RFC 3339 time."
+    )
+    limit: int = Field(200, ge=1, le=MAX_LIMIT)
+    cursor: str = Field("", alias="continue", pattern=r"^[0-9]{0,20}$")
+
+
+def names(wanted: str, ref: Ref | None) -> bool:
+    """Whether text such as `deploy/istiod-*` names the object."""
+    if ref is None:
+        return False
+    kind, slash, name = wanted.lower().partition("/")
+    bare = kind.partition(".")[0] if slash else kind
+    kind_fits = _KIND_NAMES.get(bare, bare) == ref.kind.lower()
+    if slash:
+        return kind_fits and fnmatchcase(ref.name.lower(), name or "*")
+    return kind_fits or fnmatchcase(ref.name.lower(), kind)
+
+
+async def read_history(bus: Bus, cluster: str, query: HistoryQuery) -> HistoryPage:
+    now = time.time()
+    since, before = parse_since(query.since, now), int(query.cursor or 1 << 64)
+    found: deque[Stored] = deque(maxlen=query.limit + 1)
+
+    def receive(stored: Stored) -> None:
+        if stored.sequence >= before or stored.stored_at < since:
+            return
+        if query.object:
+            entry = bus.decode(stored.subject, stored.body, HistoryEntry)
+            if not (entry and (names(query.object, entry.data.object) or names(query.object, entry.data.regarding))):
+                return
+        found.append(stored)
+
+    for stretch in _STRETCHES:
+        found.clear()
+        start = min(now, max(since, now - stretch))
+        await bus.replay(subjects.HISTORY, subjects.history(cluster), receive, start)
+        if len(found) > query.limit or start <= since:
+            break
+    page = list(reversed(found))[: query.limit]
+    items = [item for stored in page if (item := _item(bus, stored))]
+    return HistoryPage(cluster=cluster, items=items, cursor=str(page[-1].sequence) if len(found) > query.limit else "")
+
+
+def _item(bus: Bus, stored: Stored) -> HistoryItem | None:
+    envelope = bus.decode(stored.subject, stored.body, HistoryEntry)
+    if envelope is None:
+        return None
+    entry = envelope.data
+    return HistoryItem(
+        sequence=stored.sequence,
+        time=envelope.time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        object=ObjectName(**entry.object._asdict()) if entry.object else None,
+        cause=envelope.cause,
+        trace_id="".join(envelope.traceparent.split("-")[1:2]),
+        **entry.model_dump(include={"reason", "message", "warning", "manager", "fields", "milliseconds"}),
+    )

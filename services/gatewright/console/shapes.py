@@ -1,0 +1,142 @@
+"""The bodies of the console's API. The OpenAPI document is generated from them."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from gatewright.model.errors import GatewrightError
+from gatewright.model.events import SyncState
+from gatewright.model.reports import IstiodHealth
+
+ClusterState = Literal["Ready", "Progressing", "Blocked", "Suspended", "Idle", "Unknown"]
+
+
+class UnknownCluster(GatewrightError):
+    """No cluster of the fleet has that name."""
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, defer_build=True
+    )
+
+
+class ErrorBody(Shape):
+    error: str
+    remedy: str = ""
+
+
+class ObjectName(Shape):
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+
+
+class ConditionView(Shape):
+    type: str
+    status: str
+    reason: str = ""
+    message: str = ""
+    last_transition_time: str = ""
+
+
+class ClassView(Shape):
+    name: str
+    gateways: int
+    deleting: bool
+    conditions: list[ConditionView]
+
+
+class Blocker(Shape):
+    reason: str
+    message: str
+
+
+class ClusterSummary(Shape):
+    name: str
+    local: bool = Field(description="Gatewright runs on this cluster.")
+    state: ClusterState
+    blockers: list[Blocker] = Field(description="What keeps the cluster from being ready; the first matters most.")
+    warnings: list[str]
+    mode: str
+    version: str = Field(description="The Istio version that is installed.")
+    wanted_version: str
+    revision: int = Field(description="Of the Helm release.")
+    sample: bool = Field(description="The chart is the sample, not Istio's.")
+    suspended: bool
+    istiod: IstiodHealth | None
+    classes: list[ClassView]
+    conditions: list[ConditionView] = Field(description="Of the Installation, if there is one.")
+    crds: dict[str, str] = Field(description="The owner of each Istio CRD.")
+
+
+class OperandView(ObjectName):
+    last_writer: str = Field(description="The field manager that last wrote anything but status.")
+    created: str
+    deleting: bool
+
+
+class WatchView(Shape):
+    key: str
+    watcher: str
+    kind: str
+    state: SyncState
+    reason: str
+    objects: int
+
+
+class ClusterDetail(ClusterSummary):
+    objects: list[OperandView]
+    watches: list[WatchView]
+
+
+class Replica(Shape):
+    identity: str
+    version: str
+    problem: str
+    leads: int = Field(description="How many clusters it leads.")
+
+
+class ServiceView(Shape):
+    name: str
+    state: Literal["Ready", "Waiting", "Down"]
+    replicas: list[Replica]
+
+
+class Fleet(Shape):
+    items: list[ClusterSummary]
+    services: list[ServiceView]
+
+
+class HistoryItem(Shape):
+    sequence: int
+    time: str
+    reason: str
+    message: str
+    warning: bool
+    object: ObjectName | None
+    manager: str = Field(description="The field manager whose change was put back.")
+    fields: list[str] = Field(description="JSON pointers.")
+    milliseconds: float | None = Field(description="From the watch event to the end of the write.")
+    cause: str
+    trace_id: str
+
+
+class HistoryPage(Shape):
+    cluster: str
+    items: list[HistoryItem] = Field(description="Newest first.")
+    cursor: str = Field("", alias="continue", description="Pass it back for older entries. Empty on the last page.")
+
+
+class KindSnapshot(WatchView):
+    items: list[dict[str, Any]] | None = Field(description="As on the bus. Null for the routes watcher's kinds.")
+
+
+class ClusterSnapshot(Shape):
+    cluster: str
+    time: str
+    report: dict[str, Any] | None = Field(description="The installer's last report.")
+    kinds: list[KindSnapshot]
+    services: list[ServiceView]
