@@ -14,6 +14,7 @@ from pathlib import Path
 import orjson
 
 from benchmarks.results import Results, summary
+from benchmarks.usage import cpu_seconds
 from gatewright.sandbox.api import Object
 from gatewright.sandbox.crds import install_crds, stand_in
 from tests.rig import CRD, Bus, Cluster, Mesh, Service, crds, ref, wait_for
@@ -21,28 +22,36 @@ from tests.rig.questions import ask_endpoints
 from tests.unit import endpoint_objects as make
 
 # The worst sample must be below these.
-LIMITS = {"routes.ready_ms": 10_000, "routes.endpoints_mib": 200, "routes.change_ms": 1000, "crds.change_ms": 2000}
+LIMITS = {
+    "routes.ready_ms": 10_000,
+    "routes.endpoints_mib": 200,
+    "routes.all_mib": 200,
+    "routes.change_ms": 1000,
+    "crds.change_ms": 2000,
+}
 GATEWAYS = 10
-_NAME = "separate"
+_NAME = "gatewright"
 
 
-def routes(mesh: Mesh, results: Results, count: int, runs: int) -> None:
+def routes(mesh: Mesh, results: Results, count: int, runs: int, compact: bool) -> None:
     cluster = mesh.cluster
     cluster.install_crds("gateway-api")
     cluster.make_namespace("team-a")
-    cluster.make_class("ours")
     gateways = [make.gateway(name=f"g{n}") for n in range(GATEWAYS)]
     for gateway in gateways:
         cluster.set_status(*ref(cluster.create(gateway)), gateway["status"])
     _store_routes(cluster, count)
-    mesh.serve_each(["watcher-gateways", "watcher-platform"])
+    mesh.serve_each([] if compact else ["watcher-gateways", "watcher-platform"])
 
     def shown(**query: object) -> list[str]:
         return [target for item in ask_endpoints(mesh.bus, limit=1, **query).items for target in item.targets]
 
-    began = time.perf_counter()
-    services = mesh.serve_each(["watcher-routes", "endpoints"], wait=False)
+    began, api_server_before = time.perf_counter(), cpu_seconds([cluster.api_server.pid])
+    services = mesh.serve_each(["all"] if compact else ["watcher-routes", "endpoints"], wait=False)
     results.add("routes.ready_ms", _NAME, _until(lambda: ask_endpoints(mesh.bus, limit=1).total == count, began, 0.2))
+    results.add("routes.api_server_cpu_s", _NAME, cpu_seconds([cluster.api_server.pid]) - api_server_before)
+    for name, service in services.items():
+        results.add(f"routes.{name}_cpu_s", _NAME, cpu_seconds([service.pid]))
     for run in range(runs):
         name, address = f"changed-{run}.example.com", f"192.0.2.{100 + run}"
         began = time.perf_counter()
@@ -59,8 +68,8 @@ def routes(mesh: Mesh, results: Results, count: int, runs: int) -> None:
     results.add("routes.read_all_ms", _NAME, (time.perf_counter() - began) * 1000)
     if seen != count:
         results.fail(f"the pages held {seen} of {count} names")
-    results.add("routes.endpoints_mib", _NAME, _peak_mib(services["endpoints"]))
-    results.add("routes.watcher_mib", _NAME, _peak_mib(services["watcher-routes"]))
+    for name, service in services.items():
+        results.add(f"routes.{name}_mib", _NAME, _peak_mib(service))
 
 
 def _store_routes(cluster: Cluster, count: int) -> None:
@@ -79,7 +88,10 @@ def _store_routes(cluster: Cluster, count: int) -> None:
         text = orjson.dumps(model).replace(b"parent-gateway", b"g%d" % (n % GATEWAYS))
         stored[b"/registry/gateway.networking.k8s.io/httproutes/team-a/r%d" % n] = base64.b64encode(text).decode()
     cluster.etcd.put(stored)
-    cluster.wait_exists(*ref(make.route(name=f"r{count - 1}")))
+    # Version 0 reads from the API server's cache, which must have taken in all of them before the clock starts.
+    wait_for(
+        lambda: cluster.request("GET", cluster.path(*ref(make.route(name=f"r{count - 1}"))) + "?resourceVersion=0")
+    )
 
 
 def many_crds(mesh: Mesh, results: Results, count: int, groups: int, runs: int) -> None:
@@ -142,6 +154,7 @@ def main() -> int:
     parser.add_argument("--crds", type=int, default=300, help="0 skips this part")
     parser.add_argument("--groups", type=int, default=30, help="API groups that the CRDs are spread over")
     parser.add_argument("--runs", type=int, default=5, help="changes to time in each part")
+    parser.add_argument("--compact", action="store_true", help="measure the routes on `serve all`")
     parser.add_argument("--json", type=Path, help="where to save the samples")
     options = parser.parse_args()
     if 0 < options.routes < 2 or min(options.runs, options.groups) < 1 or 0 < options.crds < options.runs:
@@ -151,7 +164,7 @@ def main() -> int:
     results.about = {"cores": os.cpu_count(), "load_before": os.getloadavg()[0], "real": crds.are_real("gateway-api")}
     parts: dict[str, Callable[[Mesh], None]] = {}
     if options.routes > 0:
-        parts["routes"] = lambda mesh: routes(mesh, results, options.routes, options.runs)
+        parts["routes"] = lambda mesh: routes(mesh, results, options.routes, options.runs, options.compact)
     if options.crds > 0:
         parts["crds"] = lambda mesh: many_crds(mesh, results, options.crds, options.groups, options.runs)
     for part in parts.values():

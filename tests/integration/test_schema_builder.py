@@ -32,13 +32,29 @@ class Spoiled(Kube):
     def __init__(self, cluster):
         super().__init__(lambda: local_access(kubeconfig=str(cluster.kubeconfig("schema"))), "test")
         self.answers, self.fetched = {}, []
+        self._open, self.transport.open = self.transport.open, self._spoil
 
-    async def raw(self, path, **options):
+    @contextlib.asynccontextmanager
+    async def _spoil(self, method, path, **options):
         self.fetched.append(path)
-        body = self.answers.get(path) or await super().raw(path, **options)
-        if isinstance(body, Exception):
-            raise body
-        return body
+        if isinstance(self.answers.get(path), asyncio.Event):
+            await self.answers[path].wait()
+        async with self._open(method, path, **options) as response:
+            body = self.answers.get(path)
+            if isinstance(body, Exception):
+                raise body
+            yield Replaced(body) if isinstance(body, bytes) else response
+
+
+class Replaced:
+    def __init__(self, body):
+        self._body, self.content = body, self
+
+    async def read(self):
+        return self._body
+
+    async def iter_chunked(self, _):
+        yield self._body
 
 
 class Subject:
@@ -230,8 +246,14 @@ async def test_a_broken_aggregated_api_keeps_its_definitions_even_across_a_resta
         cluster.apply({"apiVersion": address[0], "kind": address[1], "metadata": {"name": address[3]}, "spec": spec})
         wait_for(lambda: find_condition(cluster.get(*address), "Available")["status"] == "True")
         await subject.rebuild(until=lambda: "x-kubernetes-scope" in extra().get("extra.Meter", {}))
-    working = extra()
-    assert working.keys() == {"extra.Meter", "extra.Reading"}
+        working = extra()
+        assert working.keys() == {"extra.Meter", "extra.Reading"}
+        for spoiled in (b"<html>", asyncio.Event()):  # garbage, then no answer at all
+            subject.kube.answers = {"/openapi/v3/apis/extra.example/v1": spoiled}
+            subject.restart()
+            assert await subject.rebuild() is None
+            await subject.builder.documents.close()
+        subject.kube.answers = {}
 
     subject.restart()
     install_crds(cluster, [crd_of("KindC")])

@@ -1,5 +1,6 @@
 """From OpenAPI documents to the bytes of the schema file, and those bytes to disk."""
 
+import asyncio
 import base64
 import json
 import os
@@ -13,7 +14,7 @@ from gatewright.model.errors import GatewrightError
 from gatewright.model.schema_file import CHUNK_BYTES, SchemaChunk, SchemaKeepsChanging, read_whole
 from gatewright.schema.definitions import belonging_to, merge, read_definitions, render
 from gatewright.schema.discovery import GroupVersion, Traits, parse_discovery, parse_index
-from gatewright.schema.scan import members
+from gatewright.schema.scan import scan
 from gatewright.schema.store import SchemaFile
 from gatewright.schema.transform import rewrite
 
@@ -64,9 +65,14 @@ def served(stale=False, **kinds):
     return {"example.group/v1": GroupVersion("example.group", stale, kinds)}
 
 
+async def chunked(body, size=64):
+    for start in range(0, len(body), size):
+        yield body[start : start + size]
+
+
 async def document(**schemas):
     body = orjson.dumps({"paths": {"/a": {}}, "components": {"schemas": schemas}})
-    return await read_definitions(members(body, "components", "schemas"))
+    return await read_definitions(chunked(body), "components", "schemas")
 
 
 async def built(documents, discovery):
@@ -101,24 +107,32 @@ async def test_every_reference_resolves_even_if_the_server_left_one_dangling():
 async def test_a_groups_definitions_can_be_taken_back_from_the_file():
     held = await document(a=of_kind("A", items=SERVER_BAR), Bar={"items": SERVER_BAR}, unrelated={})
     text = b"".join(render(await merge([held], served(A=Traits("Cluster")))))
-    recovered = belonging_to("example.group/v1", await read_definitions(members(text, "definitions")))
+    recovered = belonging_to("example.group/v1", await read_definitions(chunked(text), "definitions"))
     expected = {key: value for key, value in orjson.loads(text)["definitions"].items() if key != "unrelated"}
     assert await built([recovered], served(stale=True)) == expected
 
 
 JSON = st.recursive(
-    st.none() | st.booleans() | st.integers(-9, 9) | st.text(max_size=5),
+    st.none() | st.booleans() | st.floats(allow_nan=False, allow_infinity=False) | st.text(max_size=5),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=3),
     max_leaves=8,
 )
 
 
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
-@given(st.dictionaries(st.text(max_size=5), JSON, max_size=4), JSON, st.sampled_from([None, 1]), st.booleans())
-def test_scanning_finds_what_parsing_would(wanted, noise, indent, escaped):
+@given(
+    st.dictionaries(st.text(max_size=5), JSON, max_size=4),
+    JSON,
+    st.sampled_from([None, 1]),
+    st.booleans(),
+    st.integers(1, 9),
+)
+def test_scanning_finds_what_parsing_would_wherever_chunks_end(wanted, noise, indent, escaped, size):
     whole = {"paths": {"schemas": {"x": noise}}, "components": {"other": noise, "schemas": wanted}, "z": noise}
     body = json.dumps(whole, indent=indent, ensure_ascii=escaped).encode()
-    assert {name: json.loads(text) for name, text in filter(None, members(body, "components", "schemas"))} == wanted
+    found = {}
+    asyncio.run(scan(chunked(body, size), ("components", "schemas"), found.__setitem__))
+    assert {name: json.loads(text) for name, text in found.items()} == wanted
 
 
 @pytest.mark.parametrize(
@@ -129,7 +143,7 @@ def test_scanning_finds_what_parsing_would(wanted, noise, indent, escaped):
 )
 async def test_a_malformed_document_is_refused(body):
     with pytest.raises(ValueError):
-        await read_definitions(members(body, "components", "schemas"))
+        await read_definitions(chunked(body), "components", "schemas")
 
 
 def test_the_index_is_cut_down_to_what_discovery_serves():

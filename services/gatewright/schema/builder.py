@@ -46,7 +46,7 @@ class Builder:
         on_late: Callable[[], None],
         patience: float = PATIENCE_SECONDS,
     ) -> None:
-        self.documents = Documents(kube.raw, file.path, on_late)
+        self.documents = Documents(kube, file.path, on_late)
         self.definitions = 0
         self.rebuilds = 0
         self.given_up: dict[str, str] = {}  # CRDs that did not show in time, with their resourceVersion

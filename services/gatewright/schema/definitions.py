@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import sys
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 import orjson
 
 from gatewright.schema.discovery import Discovery, Traits, group_version
-from gatewright.schema.scan import Member
+from gatewright.schema.scan import scan
 from gatewright.schema.transform import rewrite
 
 _KINDS = "x-kubernetes-group-version-kind"
@@ -53,16 +53,16 @@ def _pack(origin: bytes, schema: dict[str, Any]) -> Definition:
 _UNDEFINED = _pack(b"", {"description": "The API server refers to this type but does not define it."})
 
 
-async def read_definitions(members: Iterable[Member | None]) -> Definitions:
-    """Convert a document's schemas, letting other tasks run after each. Raises ValueError for a malformed one."""
+async def read_definitions(chunks: AsyncIterator[bytes], *path: str) -> Definitions:
+    """Convert the schemas at a path of a JSON document. Raises ValueError if anything in it is malformed."""
     definitions: Definitions = {}
+
+    def convert(key: str, text: bytes) -> None:
+        digest = hashlib.sha256(text).digest()
+        definitions[sys.intern(key)] = _converted.get(digest) or _pack(digest, orjson.loads(text))
+
     try:
-        for member in members:
-            if member:
-                key, text = member
-                digest = hashlib.sha256(text).digest()
-                definitions[sys.intern(key)] = _converted.get(digest) or _pack(digest, orjson.loads(text))
-            await asyncio.sleep(0)
+        await scan(chunks, path, convert)
     except (AttributeError, KeyError, TypeError, RecursionError) as error:
         raise ValueError(f"malformed schema: {error!r}") from error
     return definitions

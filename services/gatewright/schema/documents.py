@@ -2,19 +2,23 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from gatewright.kube.client import Kube
 from gatewright.model.errors import GatewrightError
 from gatewright.schema.definitions import Definitions, belonging_to, read_definitions
 from gatewright.schema.discovery import Discovery, DocumentLink
-from gatewright.schema.scan import members
 
 # A slower aggregated API is left fetching, and joins a later rebuild.
 AGGREGATED_WAIT_SECONDS = 1.0
 AGGREGATED_RETRY_SECONDS = 10.0
+
+_FETCH_SECONDS = 60
+_HEADERS = {"Accept": "application/json"}
+_BLOCK = 2**17
 
 
 @dataclass(frozen=True)
@@ -27,11 +31,11 @@ class Document:
 
 
 class Documents:
-    def __init__(self, fetch: Callable[[str], Awaitable[bytes]], file: Path, on_late: Callable[[], None]) -> None:
+    def __init__(self, kube: Kube, file: Path, on_late: Callable[[], None]) -> None:
         self.held: dict[str, Document] = {}
         self.broken: dict[str, str] = {}  # aggregated group versions, with the cause
         self.fetches = 0
-        self._fetch = fetch
+        self._kube = kube
         self._file: Path | None = file
         self._on_late = on_late
         self._fetching: dict[str, asyncio.Task[None]] = {}
@@ -62,12 +66,13 @@ class Documents:
         if started:
             for late in (await asyncio.wait(started, timeout=AGGREGATED_WAIT_SECONDS))[1]:
                 late.add_done_callback(lambda _: self._on_late())
-        await self._recover([name for name in discovery if name in aggregated and name not in self.held])
+        await self._recover([name for name in discovery if name not in self.held])
 
     async def fetch(self, name: str, link: DocumentLink) -> None:
         self.fetches += 1
         try:
-            definitions = await read_definitions(members(await self._fetch(link.path), "components", "schemas"))
+            async with self._kube.transport.open("GET", link.path, headers=_HEADERS, seconds=_FETCH_SECONDS) as answer:
+                definitions = await read_definitions(answer.content.iter_chunked(_BLOCK), "components", "schemas")
         except ValueError as error:
             raise GatewrightError(f"cannot read the OpenAPI document of {name}: {error}") from error
         self.held[name] = Document(link.hash, definitions)
@@ -95,7 +100,13 @@ class Documents:
         if file is None or not names:
             return
         with suppress(OSError, ValueError):
-            previous = await read_definitions(members(await asyncio.to_thread(file.read_bytes), "definitions"))
+            previous = await read_definitions(_blocks(file), "definitions")
             for name in names:
                 if definitions := belonging_to(name, previous):
                     self.held.setdefault(name, Document("", definitions))
+
+
+async def _blocks(path: Path) -> AsyncIterator[bytes]:
+    with await asyncio.to_thread(path.open, "rb") as file:
+        while block := await asyncio.to_thread(file.read, _BLOCK):
+            yield block
