@@ -26,7 +26,7 @@ def world(module_mesh):
     cluster.make_namespace("team-a")
     cluster.grant("guest", rules())
     routes = module_mesh.serve("watcher-routes", user="guest", wait=False)
-    endpoints = module_mesh.serve_each([*WATCHERS, "endpoints"])["endpoints"]
+    *_, console, endpoints = module_mesh.serve_each([*WATCHERS, "console", "endpoints"]).values()
 
     def put(*objects):
         for obj in objects:
@@ -65,6 +65,10 @@ def test_every_kind_yields_its_name_once_its_crd_arrives(world):
         assert world.endpoints.metric("gatewright_source_kind_active", kind=kind) == 1
         assert world.endpoints.metric("gatewright_source_endpoints_collected", source_type=kind) == 1
     assert world.endpoints.metric("gatewright_source_errors_total") == 0
+
+    first = world.console.json("/api/v1/clusters/kubernetes/endpoints?kind=service,ingress&limit=1")
+    assert (first["total"], first["items"][0]["dnsName"]) == (2, "ingress.example.com")
+    assert first["items"][0]["source"] == {"kind": "ingress", "namespace": "team-a", "name": "web"}
 
     exported = dns_endpoint(world.page().items)
     exported["metadata"]["namespace"] = "team-a"

@@ -140,7 +140,8 @@ def test_names_are_stale_when_what_they_read_fails_or_the_watcher_falls_silent()
     stage = Stage(gateway(), route(A), service(addresses=[IP], hostname=B))
     assert [item.stale for item in stage.beat(gateway="failing").page().items] == [True, False]
     assert stage.source("gateway-httproute").message == "needs gateways: 403"
-    stage.beat(gateway="synced").now += 60
+    assert not stage.beat(gateway="synced", endpointslice="failing").page().stale
+    stage.beat(endpointslice="synced").now += 60
     assert [item.stale for item in stage.catch_up().page().items] == [True, True]
 
 
@@ -178,6 +179,13 @@ def test_an_object_that_fails_is_dropped_unless_all_of_its_kind_fail():
 def test_an_object_of_the_wrong_type_is_an_error(kind):
     with pytest.raises(TypeError, match="expected a"):
         RESOLVERS[kind].resolve(Reading(istio_gateway(A)), Lookup(Catalog(OURS)))
+
+
+def test_an_object_too_large_for_the_bus_is_a_problem_not_a_silent_gap():
+    stage = Stage(dns_endpoint(entry(A, IP)))
+    stage.inventory.put("dnsendpoint", ("team-a", "huge"), dns_endpoint(name="huge") | {"oversized": True})
+    assert "too large" in stage.catch_up().page().problems[0].message
+    assert stage.lines() == [f"{A} A {IP}"]
 
 
 def test_a_disabled_kind_declares_nothing_but_still_gives_addresses():

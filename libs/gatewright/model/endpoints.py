@@ -64,7 +64,11 @@ def _checked_selector(text: str) -> str:
 
 
 def _split_commas(value: Any) -> Any:
-    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+    """A query string gives a list, and each of its items may hold commas too."""
+    texts = [value] if isinstance(value, str) else value
+    if isinstance(texts, list) and all(isinstance(text, str) for text in texts):
+        return [part.strip() for text in texts for part in text.split(",") if part.strip()]
+    return value
 
 
 LabelSelector = Annotated[str, AfterValidator(_checked_selector)]

@@ -34,6 +34,7 @@ class Tally:
 
     resolved: set[Source] = field(default_factory=set)
     failed: set[Source] = field(default_factory=set)
+    reads: Counter[str] = field(default_factory=Counter)  # of other kinds, by their key
     records: int = 0
     errors: int = 0
 
@@ -188,11 +189,14 @@ class Inventory:
             self.tallies[source.kind].errors += len(set(problems).difference(known))
 
     def _note_reads(self, source: Source, shelves: tuple[Shelf, ...]) -> None:
+        counts = self.tallies[source.kind].reads
         for shelf in self.reads.pop(source, ()):
+            counts[shelf[0]] -= 1
             self._readers[shelf].remove(source)
             if not self._readers[shelf]:
                 del self._readers[shelf]
         for shelf in shelves:
+            counts[shelf[0]] += 1
             self._readers.setdefault(shelf, set()).add(source)
         if shelves:
             self.reads[source] = shelves

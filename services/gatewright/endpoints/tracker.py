@@ -79,8 +79,8 @@ class Tracker:
             message = f"the cluster does not serve {resolver.kind.crd_name}"
         elif state == "synced" and tally.all_failed:
             state, message = "failing", "no object of this kind could be resolved"
-        elif state == "synced" and (tally.resolved or tally.failed):
-            unknown = [(self._syncs[read.key], read) for read in resolver.reads if not self._syncs[read.key].known]
+        elif state == "synced":
+            unknown = [(self._syncs[read.key], read) for read in resolver.reads if self._misses(kind, read)]
             if unknown:
                 (state, reason), read = min(unknown, key=lambda pair: pair[0].state != "failing")
                 message = f"needs {read.plural}: {reason}"
@@ -92,6 +92,9 @@ class Tracker:
             endpoints=tally.records,
             message=message[:500],
         )
+
+    def _misses(self, kind: str, read: Kind) -> bool:
+        return not self._syncs[read.key].known and self.inventory.tallies[kind].reads[read.key] > 0
 
     def is_active(self, kind: str) -> bool:
         """Whether we collect a kind, and the cluster served it when a list last told."""
