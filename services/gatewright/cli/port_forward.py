@@ -35,7 +35,8 @@ class Pod(NamedTuple):
 async def find_console(kube: Kube, namespace: str, *, elsewhere_too: bool) -> Pod:
     """A ready pod if there is one, else any that runs: an unready console can still say what is wrong."""
     selector = {"labelSelector": CONSOLE_LABEL}
-    refused, pods = None, []
+    pods: list[Json] = []
+    refused = None
     for path in (f"/api/v1/namespaces/{namespace}/pods", *(["/api/v1/pods"] if elsewhere_too else [])):
         try:
             if pods := (await kube.read(path, params=selector)).get("items") or []:

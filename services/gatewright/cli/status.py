@@ -121,11 +121,9 @@ def render(fleet: "Fleet") -> str:
 def _cluster(item: "ClusterSummary") -> Iterator[str]:
     style = _STATE_STYLES.get(item.state, "yellow")
     yield f"{paint(f'Cluster {item.name}', 'bold')}  {paint(item.state, style)}"
-    facts: list[list[str | Cell]] = [
-        *([Cell("Waiting", style), f"{blocker.reason}: {blocker.message}"] for blocker in item.blockers),
-        *([Cell("Warning", "yellow"), warning] for warning in item.warnings),
-        *([label, text] for label, text in _facts(item) if text),
-    ]
+    facts: list[tuple[str | Cell, str]] = [(Cell("Waiting", style), f"{b.reason}: {b.message}") for b in item.blockers]
+    facts += [(Cell("Warning", "yellow"), warning) for warning in item.warnings]
+    facts += [(label, text) for label, text in _facts(item) if text]
     yield from table(facts, indent=2)
     # Classes share most conditions, so those that read the same are told once.
     alike: dict[tuple[str, ...], list[str]] = {}

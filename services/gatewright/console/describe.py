@@ -19,16 +19,16 @@ from gatewright.console.shapes import (
     WatchView,
 )
 from gatewright.model import kinds
-from gatewright.model.conditions import CRDS_READY, INSTALLED, OVERRIDES_APPLIED, READY, Condition
+from gatewright.model.conditions import CRDS_READY, OVERRIDES_APPLIED, READY, Condition
 from gatewright.model.kind import Kind
 from gatewright.model.names import Names
 from gatewright.model.objects import Json, dig, is_deleting, name_of
 from gatewright.model.reports import Report
 
 _CLOCK_SLACK_SECONDS = 2
-_MUST_HOLD = (READY, INSTALLED, CRDS_READY)
+_NOTHING_TO_DO = "NoGatewayClass"
 # Reasons that pass by themselves.
-_UNDER_WAY = frozenset({"Pending", "Installing", "Upgrading", "RollingOut", "Uninstalling"})
+_UNDER_WAY = frozenset({"Installing", "IstiodUnavailable", "Migrating", "RollingOut", "Uninstalling", "Upgrading"})
 _NOT_ISTIODS = (kinds.HELM_RECORD, kinds.GATEWAY_POLICY)
 
 
@@ -51,38 +51,38 @@ def summary(picture: Picture, name: str, names: Names, health: list[ServiceView]
     watched, local = picture.cluster(name), name == picture.local
     report = picture.reports.get(name) or Report()
     installation = picture.cluster(picture.local).snapshot.get(kinds.INSTALLATION, name)
+    fresh = report.installation and installation and report.installation.describes(installation)
     classes = _classes(watched, report, names)
-    fresh = report.installation if installation and report.installation else None
-    conditions = _conditions(installation, fresh.conditions if fresh and fresh.describes(installation or {}) else [])
-    every = [*(condition for view in classes for condition in view.conditions), *conditions]
+    verdicts = [c for view in classes for c in view.conditions] if classes else _conditions(None, report.conditions)
+    unmet = [c for c in verdicts if c.type == READY and c.status != "True" and c.reason != _NOTHING_TO_DO]
+    unmet.sort(key=lambda condition: condition.reason in _UNDER_WAY)
     down = {service.name for service in health if service.state == "Down"}
-
     doubts = list(_doubts(watched, down, reported=name in picture.reports))
-    unmet = [c for type_ in _MUST_HOLD for c in every if c.type == type_ and c.status != "True"] if classes else []
-    ready = bool(classes) and all(any(c.type == READY for c in view.conditions) for view in classes) and not unmet
     suspended = report.suspended or dig(installation, "spec", "suspend") is True
-    state: ClusterState
-    if doubts:
-        state = "Unknown"
-    elif suspended:
-        state = "Suspended"
-    elif not classes:
-        state = "Idle"
-    else:
-        state = "Ready" if ready else "Progressing" if not unmet or unmet[0].reason in _UNDER_WAY else "Blocked"
-    blockers = [*doubts, *(Blocker(reason=c.reason, message=c.message) for c in unmet)]
-    warnings = [*report.warnings, *_warnings(watched, local, every, down, doubts)]
     return ClusterSummary(
         name=name,
         local=local,
-        state=state,
-        blockers=list({blocker.message or blocker.reason: blocker for blocker in reversed(blockers)}.values())[::-1],
-        warnings=list(dict.fromkeys(warnings)),
+        state="Unknown" if doubts else "Suspended" if suspended else _progress(classes, unmet),
+        blockers=list(dict.fromkeys([*doubts, *(Blocker(reason=c.reason, message=c.message) for c in unmet)])),
+        warnings=[
+            warning
+            for warning in dict.fromkeys([*report.warnings, *_warnings(watched, local, verdicts, down, doubts)])
+            if not any(warning == condition.message for condition in unmet)
+        ],
         suspended=suspended,
         classes=classes,
-        conditions=conditions,
+        conditions=_conditions(installation, report.installation.conditions if fresh and report.installation else []),
         **report.model_dump(include={"mode", "version", "wanted_version", "revision", "sample", "istiod", "crds"}),
     )
+
+
+def _progress(classes: list[ClassView], unmet: list[ConditionView]) -> ClusterState:
+    if unmet:
+        return "Progressing" if unmet[0].reason in _UNDER_WAY else "Blocked"
+    if not classes:
+        return "Idle"
+    ready = all(any(c.type == READY and c.status == "True" for c in view.conditions) for view in classes)
+    return "Ready" if ready else "Progressing"
 
 
 def detail(picture: Picture, name: str, names: Names) -> ClusterDetail:
@@ -141,7 +141,7 @@ def _warnings(
     watched: Watched, local: bool, conditions: list[ConditionView], down: set[str], doubts: list[Blocker]
 ) -> Iterator[str]:
     for condition in conditions:
-        if condition.type in (OVERRIDES_APPLIED, "Accepted") and condition.status == "False":
+        if condition.type in (CRDS_READY, OVERRIDES_APPLIED, "Accepted") and condition.status == "False":
             yield f"{condition.type} is False ({condition.reason}): {condition.message}"
     if "status" in down:
         yield "No status service is running, so the conditions stored in the cluster may be out of date."

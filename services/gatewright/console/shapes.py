@@ -50,6 +50,8 @@ class ClassView(Shape):
 
 
 class Blocker(Shape):
+    model_config = ConfigDict(frozen=True)
+
     reason: str
     message: str
 
