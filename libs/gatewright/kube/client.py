@@ -88,6 +88,14 @@ class Kube:
             raise NotFound(404, f"the cluster does not serve {ref.kind} in {ref.api_version}")
         return found
 
+    async def serves(self, api_version: str, plural: str) -> bool:
+        """By discovery, which needs no rights. A denied request does not say whether its kind exists."""
+        try:
+            resources = (await self.read(_root(Ref(api_version, "", "", "")))).get("resources", [])
+        except NotFound:
+            return False
+        return any(resource["name"] == plural for resource in resources)
+
     async def path(self, ref: Ref, subresource: str = "") -> str:
         """With an empty name, the collection's path."""
         resource = await self.resource(ref)

@@ -14,7 +14,7 @@ _IDENTITY = ("name", "namespace", "uid", "creationTimestamp", "deletionTimestamp
 _Fields = dict[str, "_Fields"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Kind:
     """One watch. Its selectors, namespace and annotation prefixes may name settings, as in `{release}`."""
 

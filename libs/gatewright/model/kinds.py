@@ -9,6 +9,7 @@ from gatewright.model.route_kinds import ROUTE_KINDS
 
 _VERSION = "metadata.resourceVersion"
 _LIFECYCLE = (_VERSION, "metadata.generation", "metadata.finalizers")
+_INSTALLATION_FIELDS = ("kubeconfigSecretRef", "featureGates", "suspend", "mode", "replicas")
 _RBAC = "rbac.authorization.k8s.io/v1"
 _ADMISSION = "admissionregistration.k8s.io/v1"
 _OPENSHIFT = "config.openshift.io/v1"
@@ -65,7 +66,7 @@ CRD = _platform(
 )
 API_SERVICE = _platform("apiregistration.k8s.io/v1", "APIService", keep=(_VERSION,))
 NODE = _platform("v1", "Node")
-NAMESPACE = _platform("v1", "Namespace")
+NAMESPACE = _platform("v1", "Namespace", keep=(_VERSION,))
 INFRASTRUCTURE = _platform(
     _OPENSHIFT, "Infrastructure", custom=True, name="cluster", keep=("status.infrastructureTopology",)
 )
@@ -80,7 +81,7 @@ INSTALLATION = _platform(
     "Installation",
     custom=True,
     management_only=True,
-    keep=(*_LIFECYCLE, "spec.kubeconfigSecretRef", "spec.featureGates", "spec.suspend", "spec.mode", "status"),
+    keep=(*_LIFECYCLE, *(f"spec.{field}" for field in _INSTALLATION_FIELDS), "status"),
     annotations=(OWN_PREFIX,),
 )
 SOURCE_SECRET = _kind(
@@ -104,7 +105,7 @@ GATEWAY_POLICY = _operand(
     key="gateway-policy",
     namespace="",
     label_selector="{owning_gateway_label}",
-    keep=(_VERSION, "metadata.ownerReferences"),
+    annotations=(OWN_PREFIX,),
 )
 OPERAND_SERVICE = _operand("v1", "Service")
 OPERAND_SECRET = _operand("v1", "Secret")

@@ -93,7 +93,11 @@ class _KindView:
             self.retired.append(self.epoch)
             self.epoch = status.epoch
             self.listing = self.unannounced.pop(status.epoch, _Listing())
-        if status.epoch == self.epoch:
+        if not self.epoch:
+            # A new watcher cannot list. What its predecessor left in the stream is still the best we know.
+            left = [each for each in self.unannounced.values() if each.whole] if status.state == "failing" else []
+            self.listing = left[-1] if left else self.listing
+        elif status.epoch == self.epoch:
             self.listing.advance(status)
         return self._swap(kind)
 

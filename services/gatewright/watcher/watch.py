@@ -71,20 +71,13 @@ class Watch:
                     raise KubeError(f"the server does not serve {api_version}", "Check its address.") from None
             except Forbidden:
                 # Authorization comes before routing, so an absent kind can be forbidden too.
-                if await self._is_served(api_version):
+                if not self.kind.custom or await self._kube.serves(api_version, self.kind.plural):
                     raise
         self._progress.last_contact = time.time()
         if self._progress.state != "absent" or self._relist.is_set():
             self._relist.clear()
             await self._finish_list(Ledger(), absent=True)
         return None
-
-    async def _is_served(self, api_version: str) -> bool:
-        try:
-            resources = (await self._kube.read(f"/apis/{api_version}"))["resources"] if self.kind.custom else None
-        except NotFound:
-            return False
-        return resources is None or any(resource["name"] == self.kind.plural for resource in resources)
 
     async def _list(self, of: Ref) -> str:
         ledger, version, kind = Ledger(), "", self.kind

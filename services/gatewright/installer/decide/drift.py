@@ -23,7 +23,7 @@ _ATOMIC = frozenset({"selector", "podSelector", "nodeSelector", "objectSelector"
 _DEFAULTED = {"protocol": "TCP", "scope": "*", "apiGroup": "rbac.authorization.k8s.io", "apiVersion": "v1"}
 
 _QUANTITY = re.compile(r"([+-]?\d{1,30}(?:\.\d{0,30})?)([mkMGT]|[KMGT]i)?")
-_FACTORS = {None: Decimal(1), "m": Decimal("0.001"), **{s: Decimal(1000**n) for n, s in enumerate("kMGT", 1)}}
+_FACTORS = {"": Decimal(1), "m": Decimal("0.001"), **{s: Decimal(1000**n) for n, s in enumerate("kMGT", 1)}}
 _FACTORS |= {f"{letter}i": Decimal(1024**n) for n, letter in enumerate("KMGT", 1)}
 
 
@@ -32,7 +32,7 @@ def differences(wanted: Json, live: Json, whole: tuple[str, ...] = ()) -> list[s
     found = list(_differing(wanted, live, (), exact=False))
     for path in map(parse_pointer, whole):
         found += _differing(value_at(wanted, path), value_at(live, path), path, exact=True)
-    return list(dict.fromkeys(map(pointer, found)))
+    return list(dict.fromkeys(pointer(path) for path in found if path != ("metadata", "resourceVersion")))
 
 
 def fingerprint(wanted: Json, live: Json, fields: list[str]) -> str:
@@ -102,7 +102,7 @@ def _differing(wanted: Any, live: Any, path: Path, *, exact: bool) -> Iterator[P
         for key, value in wanted.items():
             yield from _differing(value, dig(live, key), (*path, key), exact=exact)
         for key in sorted((live or {}).keys() - wanted.keys()) if exact else ():
-            if live[key] not in ({}, [], None, _DEFAULTED.get(key)):
+            if dig(live, key) not in ({}, [], None, _DEFAULTED.get(key)):
                 yield (*path, key)
     elif isinstance(wanted, list) and isinstance(live, list):
         yield from _differing_items(wanted, live, path, exact=exact)
@@ -145,4 +145,4 @@ def _equivalent(wanted: Any, live: Any, path: Path, *, exact: bool) -> bool:
 
 def _quantity(value: Any) -> Decimal | None:
     found = _QUANTITY.fullmatch(str(value))
-    return Decimal(found[1]) * _FACTORS[found[2]] if found else None
+    return Decimal(found[1]) * _FACTORS[found[2] or ""] if found else None

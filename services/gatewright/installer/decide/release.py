@@ -98,7 +98,7 @@ def _deploy(facts: Facts, choices: Choices, target: Target, needs: tuple[str, ..
         changed = differences(target.values, deployed.values, whole=("",)) or ["/values"]
         topics = tuple("/".join(at.split("/")[: 2 if at.startswith("/gatewayClasses") else None]) for at in changed)
         reason, why = "Upgraded", f"changed {field_names(topics)} in the values of istiod {target.version}"
-    elif last is not deployed:
+    elif last and last.revision != deployed.revision:
         reason, why = "Upgraded", f"restored istiod {target.version} after a failed Helm run"
     elif deployed.labels.get(_PINNED_LABEL) not in (None, labels.get(_PINNED_LABEL)):
         reason, why = "Upgraded", "took back the fields that ignoreDrift no longer names"

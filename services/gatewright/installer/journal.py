@@ -1,0 +1,155 @@
+"""What prompted the installer's work on one cluster, and what it says about that work on the bus."""
+
+import time
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+
+import structlog
+
+from gatewright.bus import subjects
+from gatewright.bus.bus import Bus
+from gatewright.bus.codec import new_id
+from gatewright.bus.errors import BusError
+from gatewright.installer.decide.actions import Action, Amend, Deploy, Plan, Uninstall, Unlock, Write
+from gatewright.installer.decide.choices import our_classes
+from gatewright.installer.decide.drift import culprit
+from gatewright.installer.decide.facts import Facts
+from gatewright.installer.decide.objects import OUR_MANAGERS
+from gatewright.installer.decide.verdict import Failure
+from gatewright.installer.inputs import essence
+from gatewright.model.kinds import BY_KEY, CRD, GATEWAY, GATEWAY_CLASS, INSTALLATION, NAMESPACE
+from gatewright.model.objects import Ref, digest, uid_of
+from gatewright.model.reports import HistoryEntry, Report
+from gatewright.model.settings import Settings
+from gatewright.model.snapshot import Delta
+from gatewright.runtime.metrics import REPAIRS
+from gatewright.runtime.mirror import Cause
+
+log = structlog.get_logger()
+
+_REPEAT_REPORT_SECONDS = 60
+_MEMORY = 1000
+_BURST_GAP_SECONDS, _LONGEST_BURST_SECONDS = 0.3, 15
+
+
+class Journal:
+    def __init__(self, bus: Bus, cluster: str, settings: Settings) -> None:
+        self.report: Report | None = None
+        self._bus, self._cluster, self._settings = bus, cluster, settings
+        self._causes: dict[tuple[str, str, str], Cause] = {}  # since the cluster was last at rest, oldest first
+        self._input: Cause | None = None  # the latest that could change the values
+        self._arrivals: list[float] = []
+        self._unsent: deque[tuple[str, HistoryEntry, str]] = deque(maxlen=_MEMORY)
+        self._warned: set[str] = set()
+        self._reported: tuple[object, float] = (None, 0)
+
+    def hear(self, deltas: Sequence[Delta], cause: Cause) -> None:
+        for delta in deltas[:_MEMORY] if cause.at else ():
+            kind = BY_KEY[delta.kind]
+            if kind in (GATEWAY_CLASS, INSTALLATION) and essence(delta.old, self._settings) == essence(
+                delta.new, self._settings
+            ):
+                continue  # the echo of a finalizer or a status
+            if len(self._causes) < _MEMORY:
+                self._causes[kind.kind, *delta.key] = cause
+            if (
+                kind.watcher != "operands"
+                and kind not in (GATEWAY, NAMESPACE)
+                and (kind is not CRD or delta.key[1].startswith("inferencepools."))
+            ):
+                self._input = cause
+            if kind is GATEWAY_CLASS and (delta.old is None or delta.new is None):
+                now = time.monotonic()
+                in_burst = self._arrivals and now - self._arrivals[-1] < _BURST_GAP_SECONDS
+                self._arrivals = [self._arrivals[0], now] if in_burst else [now]
+
+    @property
+    def cause(self) -> Cause:
+        return self._input or next(iter(self._causes.values()), Cause("a periodic look"))
+
+    @property
+    def burst_left(self) -> float:
+        """Seconds to hold Helm back while classes keep coming or going, so that they share a revision."""
+        if len(self._arrivals) < 2:
+            return 0
+        first, last = self._arrivals
+        return max(0.0, min(last + _BURST_GAP_SECONDS, first + _LONGEST_BURST_SECONDS) - time.monotonic())
+
+    def cause_of(self, step: Action) -> Cause:
+        ref: Ref | None = getattr(step, "ref", None)
+        return self._causes.get((ref.kind, ref.namespace, ref.name), self.cause) if ref else self.cause
+
+    def mark(self) -> dict[tuple[str, str, str], Cause]:
+        return dict(self._causes)
+
+    def at_rest(self, dealt_with: dict[tuple[str, str, str], Cause]) -> None:
+        """Forgets the causes that a finished pass had seen, but not those that came during it."""
+        self._causes = {key: cause for key, cause in self._causes.items() if dealt_with.get(key) is not cause}
+        if self._input not in self._causes.values():
+            self._input = None
+
+    def done(self, step: Action, facts: Facts, cause: Cause) -> None:
+        entry = HistoryEntry(reason=step.reason, message=step.why, object=getattr(step, "ref", None))
+        if isinstance(step, Write):
+            entry.fields = list(step.fields[:20])
+            entry.manager = culprit(step.live, step.fields, OUR_MANAGERS) if step.live else ""
+        if step.reason == "Repaired" and entry.object:
+            REPAIRS.add(1, {"cluster": self._cluster, "kind": entry.object.kind})
+            if self._causes.get((entry.object.kind, entry.object.namespace, entry.object.name)):
+                entry.milliseconds = round(max(0.0, time.time() - cause.at) * 1000, 1)
+                entry.message += f" in {entry.milliseconds:.0f} ms"
+        if isinstance(step, Deploy | Uninstall | Unlock):
+            entry.object, entry.warning = self._settings.istiod_ref, step.reason == "RolledBack"
+            if isinstance(step, Deploy) and cause is self._input and not entry.warning:
+                entry.manager = cause.writer
+                entry.message = f"{cause.text}{' by ' + cause.writer if cause.writer else ''}; {entry.message}"
+        log.info(entry.message or f"wrote {step.key}", reason=step.reason, cause=cause.text)
+        if step.reason:
+            self._record(new_id(), entry, facts, cause.text, step)
+
+    def failed(self, step: Action, facts: Facts, failure: Failure) -> None:
+        self._warn(facts, failure.reason, failure.message, step)
+
+    def warn(self, facts: Facts, plan: Plan) -> None:
+        """Says each warning once, for as long as it lasts."""
+        warnings = plan.warnings | dict.fromkeys(plan.value_problems, "ValuesNeedAttention")
+        for message in warnings.keys() - self._warned:
+            self._warn(facts, warnings[message], message)
+        self._warned = set(warnings)
+
+    async def publish(self, report: Report | None = None) -> None:
+        """Sends what is new. What the bus does not take is kept for the next call."""
+        with suppress(BusError):
+            link, sent_at = self._reported
+            if report and (
+                report != self.report
+                or link is not self._bus.link
+                or time.monotonic() - sent_at > _REPEAT_REPORT_SECONDS
+            ):
+                self.report, self._reported = report, (None, 0)
+                await self._bus.store(subjects.report(self._cluster), self._cluster, report, self.cause.text)
+                self._reported = self._bus.link, time.monotonic()
+            while self._unsent:
+                id_, entry, cause = self._unsent[0]
+                await self._bus.store(subjects.history(self._cluster), self._cluster, entry, cause, id_)
+                self._unsent.popleft()
+
+    @property
+    def behind(self) -> bool:
+        return bool(self._unsent) or (self.report is not None and self._reported[0] is None)
+
+    def _warn(self, facts: Facts, reason: str, message: str, step: Action | None = None) -> None:
+        log.warning(message, reason=reason)
+        entry = HistoryEntry(reason=reason, message=message, warning=True, object=getattr(step, "ref", None))
+        # The same words get the same id, so a restart makes no second Event.
+        self._record("", entry, facts, self.cause.text, step)
+
+    def _record(self, id_: str, entry: HistoryEntry, facts: Facts, cause: str, step: Action | None) -> None:
+        if isinstance(step, Amend) and step.ref.kind in (GATEWAY.kind, GATEWAY_CLASS.kind):
+            subject = step.seen
+        else:
+            subject = next(iter(our_classes(facts, self._settings)), {})
+        if subject:
+            entry.regarding, entry.regarding_uid = Ref.of(subject), uid_of(subject)
+        self._unsent.append((id_ or digest([self._cluster, entry.model_dump(mode="json")]), entry, cause))

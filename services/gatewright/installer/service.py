@@ -1,0 +1,49 @@
+"""The installer service: one reconciler for each cluster that it leads."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from gatewright.bus.leases import Lease
+from gatewright.installer.inputs import KINDS
+from gatewright.installer.journal import Journal
+from gatewright.installer.reconciler import Reconciler
+from gatewright.installer.shelf import Shelf
+from gatewright.model.conditions import READY
+from gatewright.model.kinds import INSTALLATION
+from gatewright.model.settings import Settings
+from gatewright.model.snapshot import Delta
+from gatewright.runtime import metrics
+from gatewright.runtime.cluster import Cluster
+from gatewright.runtime.mirror import Cause
+from gatewright.runtime.service import Service
+
+
+class Installer(Service):
+    name = "installer"
+    kinds = KINDS
+    writes = True
+    owns_streams = True
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._shelf = Shelf(settings.charts)
+        self._journals: dict[str, Journal] = {}
+
+    def on_change(self, cluster: str, deltas: Sequence[Delta], cause: Cause) -> None:
+        if deltas and deltas[0].kind == INSTALLATION.key:
+            cluster = deltas[0].key[1]
+        if cluster in self._journals:
+            self._journals[cluster].hear(deltas, cause)
+
+    async def lead(self, cluster: Cluster, lease: Lease) -> None:
+        journal = self._journals[cluster.name] = Journal(self.bus, cluster.name, self.settings)
+        try:
+            with metrics.CONTROLLER_READY.reading(partial(_readiness, cluster.name, journal)):
+                await Reconciler(cluster, self.management, lease, self.settings, self._shelf, journal).run()
+        finally:
+            del self._journals[cluster.name]
+
+
+def _readiness(cluster: str, journal: Journal) -> list[metrics.Reading]:
+    conditions = [each for each in journal.report.conditions if each.type == READY] if journal.report else []
+    return [(int(each.status == "True"), {"cluster": cluster, "reason": each.reason}) for each in conditions]

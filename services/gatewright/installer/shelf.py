@@ -1,0 +1,36 @@
+"""The chart store as the installer reads it, shared by all clusters."""
+
+import asyncio
+from pathlib import Path
+
+from gatewright.helm.store import Chart, ChartStore
+from gatewright.installer.decide.facts import ChartFacts
+from gatewright.model.objects import Json, name_of
+
+_HOLD_CRDS_SECONDS = 5
+
+
+class Shelf:
+    def __init__(self, folder: Path) -> None:
+        self.store = ChartStore(folder)
+        self._read: dict[str, tuple[Chart, ChartFacts]] = {}
+        self._reading = asyncio.Lock()
+        self._crds: dict[Chart, dict[str, Json]] = {}
+
+    async def crd(self, version: str, name: str) -> Json:
+        """CRDs take megabytes and are written together, so they are held for only a moment."""
+        chart = self.store.chart(version)
+        async with self._reading:
+            if chart not in self._crds:
+                self._crds[chart] = {name_of(crd): crd for crd in await asyncio.to_thread(chart.crds)}
+                asyncio.get_running_loop().call_later(_HOLD_CRDS_SECONDS, self._crds.pop, chart)
+            return self._crds[chart][name]
+
+    async def facts(self, version: str) -> ChartFacts:
+        """Raises `StoreError`. Parsing takes a while, so it is done once and off the event loop."""
+        chart = self.store.chart(version)
+        async with self._reading:
+            if version not in self._read or self._read[version][0] is not chart:
+                await asyncio.to_thread(chart.check)
+                self._read[version] = chart, ChartFacts(version, chart.sample, chart.defaults(), chart.crd_summaries())
+        return self._read[version][1]
