@@ -28,3 +28,9 @@ async def test_a_look_comes_when_a_burst_ends_or_has_lasted_too_long(monkeypatch
     await paced.next_look(Outcome.CURRENT)
     assert clock.now - start == pytest.approx(looks_at, abs=0.25)
     assert not paced.in_burst
+
+
+async def test_asking_for_a_missing_file_does_not_hold_back_its_write():
+    paced = Pacing()
+    paced.wake()
+    assert not paced.in_burst

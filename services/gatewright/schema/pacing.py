@@ -21,33 +21,41 @@ class Outcome(Enum):
 
 class Pacing:
     def __init__(self) -> None:
-        self._prompted = asyncio.Event()
+        self._woken = asyncio.Event()
+        self._prompted = False
         self._last_prompt = 0.0
         self._burst_start: float | None = None
         self._outcome: Outcome | None = None
         self._pause = 0.0
 
+    def wake(self) -> None:
+        """Look now. Unlike a prompt, this does not prolong a burst."""
+        self._woken.set()
+
     def prompt(self) -> None:
+        """The API changed, and may go on changing."""
         self._last_prompt = time.monotonic()
         self._burst_start = self._burst_start or self._last_prompt
-        self._prompted.set()
+        self._prompted = True
+        self.wake()
 
     @property
     def in_burst(self) -> bool:
         """Whether more changes are likely to follow. A burst that never ends is cut into pieces."""
-        return self._prompted.is_set() and not self._overdue()
+        return self._prompted and not self._overdue()
 
     async def next_look(self, outcome: Outcome) -> None:
         first, growth, limit = outcome.value
         self._pause = min(self._pause * growth, limit) if outcome is self._outcome else first
         self._outcome = outcome
         if outcome is not Outcome.WAITING:
-            self._burst_start = time.monotonic() if self._prompted.is_set() else None
-        if await wait_up_to(self._prompted, self._pause):
+            self._burst_start = time.monotonic() if self._prompted else None
+        if await wait_up_to(self._woken, self._pause):
             self._outcome = None
         while (rest := self._last_prompt + QUIET_SECONDS - time.monotonic()) > 0 and not self._overdue():
             await asyncio.sleep(rest)
-        self._prompted.clear()
+        self._prompted = False
+        self._woken.clear()
 
     def _overdue(self) -> bool:
         return self._burst_start is not None and time.monotonic() - self._burst_start > LONGEST_BURST_SECONDS

@@ -77,7 +77,7 @@ class _Keeper:
     def __init__(self, cluster: Cluster, lease: Lease, bus: Bus, file: SchemaFile) -> None:
         self._cluster, self._lease, self._bus, self._file = cluster, lease, bus, file
         self._pacing = Pacing()
-        self.builder = Builder(cluster.name, cluster.kube, file, self._pacing.prompt)
+        self.builder = Builder(cluster.name, cluster.kube, file, self._pacing.wake)
         self._cause = Cause("start")
         self._unannounced: SchemaChanged | None = None
         self._writes = 0
@@ -110,7 +110,7 @@ class _Keeper:
             return SchemaChunk(cluster=self._cluster.name, etag="", error=_describe(error))
         if found is None:
             if self.builder.rebuilds and not self._error:
-                self._pacing.prompt()  # someone removed it
+                self._pacing.wake()  # someone removed it
             return SchemaChunk(cluster=self._cluster.name, etag="", error=self._error)
         stored, data = found
         return SchemaChunk(
