@@ -30,7 +30,7 @@ def _sail(kind: str) -> Kind:
         namespaced=False,
         custom=True,
         name="{revision}",
-        keep=("metadata.resourceVersion", "metadata.finalizers"),
+        keep=("metadata.resourceVersion", "metadata.finalizers", "metadata.ownerReferences"),
     )
 
 
@@ -41,7 +41,7 @@ SUBSCRIPTION = _olm(
 )
 INSTALL_PLAN = _olm(
     "InstallPlan",
-    *("metadata.ownerReferences", "spec.approved", "spec.clusterServiceVersionNames"),
+    *("metadata.ownerReferences", "spec.approved", "spec.generation", "spec.clusterServiceVersionNames"),
     *("status.phase", "status.message", "status.conditions"),
 )
 CSV = _olm(
