@@ -6,7 +6,7 @@ ARGS ?=
 
 BIN := $(if $(filter /%,$(VENV)),,$(CURDIR)/)$(VENV)/bin
 RUN := PATH="$(BIN):$$PATH"
-INSTALL := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+INSTALL := "$(BIN)/python" -m pip install -qq --disable-pip-version-check --constraint constraints.txt --editable
 
 .PHONY: help run test lint test-faults test-deployment bench soak
 

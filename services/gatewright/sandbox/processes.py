@@ -1,7 +1,6 @@
 """Child processes that log to a file and never outlive the process that started them."""
 
 import contextlib
-import os
 import random
 import signal
 import socket
@@ -121,6 +120,9 @@ def wait_until_up(name: str, server: Server, ready: Callable[[], object], timeou
                 return
         if not server.alive or time.monotonic() > deadline:
             what = f"was not ready after {timeout:.0f} s" if server.alive else "exited while starting"
-            last_lines = os.linesep.join(server.output().splitlines()[-15:])
-            raise StartError(f"{name} {what}", f"Its last output was:{os.linesep}{last_lines}")
+            raise StartError(f"{name} {what}", f"Its last output: {last_words(server)}")
         time.sleep(0.05)
+
+
+def last_words(server: Server) -> str:
+    return " | ".join(line.strip()[:500] for line in server.output().strip().splitlines()[-2:]) or "nothing"

@@ -1,0 +1,30 @@
+"""`gatewright sandbox`: the whole product on a local control plane."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer()
+
+
+class Mode(StrEnum):
+    helm = "helm"
+    olm = "olm"
+
+
+@app.command()
+def sandbox(
+    once: Annotated[bool, typer.Option("--once", help="Install, repair one deletion, and exit.")] = False,
+    mode: Annotated[Mode | None, typer.Option(help="How Istio is installed. OLM's own part is played.")] = None,
+    config: Annotated[Path | None, typer.Option(help="A YAML file of settings. Also GATEWRIGHT_CONFIG.")] = None,
+) -> None:
+    """Run a local control plane, NATS and every service, create a GatewayClass, and show what follows.
+
+    It needs no root and no Docker, and never uses your kubeconfig. Ctrl-C leaves nothing running.
+    """
+    from gatewright.runtime.config import load_settings
+    from gatewright.sandbox.run import run_sandbox
+
+    raise typer.Exit(run_sandbox(load_settings({"mode": mode and mode.value}, config), once))
