@@ -2,15 +2,17 @@
 
 import json
 import time
+import urllib.request
 
 import pytest
 
 from gatewright.model.rights import RIGHTS
 from gatewright.sandbox.crds import install_crds
+from gatewright.sandbox.services import clean_environment, gatewright_command
 from tests.deployment import images
 from tests.deployment.chart import CHART, NAMESPACE
 from tests.deployment.node import Node
-from tests.deployment.shell import until
+from tests.deployment.shell import run, until
 from tests.deployment.supplies import ROOT
 from tests.rig import ISTIOD, class_ref, crds, find_condition
 
@@ -70,6 +72,10 @@ class Release:
         return {pod["metadata"]["uid"] for pod in self.api.list("v1", "Pod", ISTIOD.namespace) if is_ready(pod)}
 
 
+def is_write(call):
+    return call["verb"] in WRITES and not call["requestURI"].endswith("reviews")
+
+
 def is_ready(pod):
     return find_condition(pod, "Ready").get("status") == "True"
 
@@ -127,6 +133,30 @@ def test_a_class_gets_a_running_istiod(release):
     release.wait_ready()
     assert len(release.istiod_pods()) == 1
     release.check_repairs()
+
+
+def test_the_commands_find_the_console_through_a_port_forward(release):
+    env = clean_environment() | {"KUBECONFIG": str(release.node.kubeconfig)}
+    assert "openshift-default" in run(*gatewright_command(), "status", "-o", "json", env=env)
+    assert "Repaired" in run(*gatewright_command(), "history", "-o", "json", env=env)
+
+
+def test_the_console_admits_a_token_only_with_the_viewer_role(release):
+    kubectl = release.node.kubectl
+    address = release.api.get("v1", "Service", NAMESPACE, "gatewright-console")["spec"]["clusterIP"]
+    kubectl("create", "serviceaccount", "viewer")
+    login = {"Authorization": "Bearer " + kubectl("create", "token", "viewer").strip()}
+    request = urllib.request.Request(f"http://{address}:8080/api/v1/clusters", headers=login)
+    with pytest.raises(OSError, match="403"):
+        urllib.request.urlopen(request)
+    kubectl(
+        "create",
+        "clusterrolebinding",
+        "viewer",
+        "--clusterrole=gatewright-console-viewer",
+        "--serviceaccount=default:viewer",
+    )
+    assert until("the console to admit it", lambda: json.load(urllib.request.urlopen(request)))["items"]
 
 
 def test_a_replaced_installer_writes_nothing(release):
@@ -201,5 +231,5 @@ def test_no_service_was_ever_refused_and_only_two_ever_wrote(release):
         if call["responseStatus"]["code"] == 403
     }
     assert refused == set()
-    writers = {call["user"]["username"].removeprefix(ACCOUNTS) for call in calls if call["verb"] in WRITES}
+    writers = {call["user"]["username"].removeprefix(ACCOUNTS) for call in calls if is_write(call)}
     assert writers == {"gatewright-installer", "gatewright-status", "gatewright-all"}

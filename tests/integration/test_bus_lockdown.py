@@ -130,7 +130,7 @@ async def test_a_client_that_does_not_start_tls_is_dropped(locked):
 async def test_a_service_set_to_use_tls_refuses_a_server_without_it(locked, bus, scheme):
     link = Link()
     try:
-        with pytest.raises(BusError, match="secure connection not available|TLS"):
+        with pytest.raises(BusError, match="secure connection not available"):
             await link.connect(bus.url.replace("nats:", scheme), Settings(nats_ca_file=locked.authority), "test")
     finally:
         await link.close()

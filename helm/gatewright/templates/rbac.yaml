@@ -39,3 +39,13 @@ subjects:
   - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ $.Release.Namespace | quote }}}
 {{- end }}
 {{- end }}
+---
+# Bound to nobody. Whoever you bind it to can sign in to the console with their token.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "gatewright.name" . }}-console-viewer
+  labels:
+    {{- include "gatewright.labels" (list . "") | nindent 4 }}
+rules:
+  - {apiGroups: [gatewright.dev], resources: [installations/console], verbs: [get]}

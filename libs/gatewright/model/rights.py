@@ -8,7 +8,6 @@ from gatewright.model import kinds, olm_kinds
 from gatewright.model.kind import GROUPS, Group, Kind
 from gatewright.model.objects import Json
 
-_APPLY = ("get", "create", "patch")
 _MANAGE = ("get", "list", "create", "update", "patch", "delete")
 _RBAC = "rbac.authorization.k8s.io"
 
@@ -52,30 +51,31 @@ def _watcher(group: Group) -> Iterator[Right]:
 
 def _installer() -> Iterator[Right]:
     yield _KUBECONFIGS
-    yield _on(kinds.INSTALLATION, "get", "patch")
-    yield _on(kinds.GATEWAY_CLASS, "get", "list", "patch")
-    yield _on(kinds.GATEWAY, "get", "patch")
-    yield _on(kinds.CRD, "get", "list", "create", "patch")
-    yield _on(kinds.NAMESPACE, *_APPLY)
-    yield from (_on(kind, "get") for kind in (kinds.INFRASTRUCTURE, kinds.PROXY, kinds.API_SERVER))
+    # It lists what a destructive step rests on, to confirm what the bus said.
+    yield _on(kinds.INSTALLATION, "get", "list", "patch")
+    yield _on(kinds.GATEWAY_CLASS, "list", "patch")
+    yield _on(kinds.GATEWAY, "list", "patch")
+    yield _on(kinds.CRD, "get", "list", "create", "update", "patch")
+    yield _on(kinds.NAMESPACE, "get")
+    yield replace(_on(kinds.NAMESPACE, "create", "patch"), name="{operand_namespace}")
+    yield _on(kinds.PROXY, "get")
     yield from (_on(kind, *_MANAGE) for kind in kinds.kinds_of("operands"))
     # istiod's roles hold rights that the installer lacks, and Kubernetes lets only these two verbs hand those out.
     yield Right(_RBAC, "clusterroles", ("escalate", "bind"))
     yield Right(_RBAC, "roles", ("escalate", "bind"), "{operand_namespace}")
-    yield Right("", "secrets", _MANAGE, option="pullSecretsEverywhere")
+    yield Right("", "secrets", ("get", "create", "update", "delete"), option="pullSecretsEverywhere")
     yield _on(olm_kinds.SUBSCRIPTION, "get", "list", "create", "patch")
     yield _on(olm_kinds.INSTALL_PLAN, "get", "patch")
-    yield _on(olm_kinds.ISTIO, "get", "create", "patch", "delete")
-    yield _on(olm_kinds.ISTIO_REVISION, "get")
+    yield _on(olm_kinds.ISTIO, "get", "list", "create", "update", "patch", "delete")
+    yield _on(olm_kinds.ISTIO_REVISION, "get", "list")
 
 
 def _status() -> Iterator[Right]:
     yield _KUBECONFIGS
     for kind in (kinds.GATEWAY_CLASS, kinds.INSTALLATION, kinds.CLUSTER_OPERATOR):
-        yield _on(kind, "get")
         yield _on(kind, "patch", subresource="status")
-    yield _on(kinds.CLUSTER_OPERATOR, "create")
-    yield Right("", "events", ("create", "patch"))
+    yield _on(kinds.CLUSTER_OPERATOR, "get", "create")
+    yield Right("", "events", ("get", "create"))
 
 
 def _console() -> Iterator[Right]:
