@@ -11,7 +11,7 @@ from gatewright.kube.client import Kube
 from gatewright.kube.errors import Conflict, KubeError
 from gatewright.model.kinds import CLUSTER_OPERATOR
 from gatewright.model.names import ROLE_LABEL
-from gatewright.model.objects import Json, dig, labels_of, name_of, timestamp, uid_of, version_of
+from gatewright.model.objects import Json, dig, labels_of, name_of, timestamp, version_of
 from gatewright.model.olm_kinds import CSV, SUBSCRIPTION
 from gatewright.model.settings import Settings
 from gatewright.model.tasks import Backoff, wait_up_to
@@ -87,9 +87,7 @@ class _Keeper:
         csvs, inputs = self._members(name, stored), self._inputs(live)
         status = derive(name, csvs, stored, self._settings, timestamp(time.time()))
         if status != stored:
-            guards = {"uid": uid_of(live), "resourceVersion": version_of(live)}
-            changes = {key: value for key, value in status.items() if value != stored.get(key)}
-            live = await self._kube.patch(ref, {"metadata": guards, "status": changes}, subresource="status")
+            live = await self._kube.replace(live | {"status": status}, subresource="status")
         self._settled[name] = (version_of(live), *inputs[1:])
         return flaws(csvs)
 

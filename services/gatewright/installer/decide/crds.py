@@ -81,15 +81,15 @@ class _Keeper:
     def _take_care(self, wanted: CrdSummary, live: LiveCrd, *, adopt: bool) -> bool:
         """Whether its spec is being replaced."""
         ref, seen = CRD.ref(wanted.name), _as_object(live)
-        adoption = {"reason": "CRDAdopted", "why": f"adopted {ref}, which no operator claims", "confirm": _CLAIMS}
+        adoption: Json = {"reason": "CRDAdopted", "why": f"adopted {ref}, which no operator claims", "confirm": _CLAIMS}
         if self._is_improvement(wanted, live) and self._keeps_stored_versions(wanted, live):
             update = {"reason": "CRDUpdated", "why": f"updated {ref} to that of Istio {self.chart.version}"}
             self._write(wanted, resource_version=version_of(seen), **(adoption if adopt else update))
             return True
         if adopt:
             ours = {"metadata": {"labels": self._labels, "annotations": _KEEP}}
-            step: dict[str, Any] = adoption
-            self.plan.add(amend(seen, merge(without_olm_marks(seen), ours), **step))
+            watched = self.facts.get(CRD, wanted.name) or seen  # the patch is sent once for each version of this
+            self.plan.add(amend(watched, merge(without_olm_marks(seen), ours), **adoption))
         return False
 
     def _is_improvement(self, wanted: CrdSummary, live: LiveCrd) -> bool:

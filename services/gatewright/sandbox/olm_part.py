@@ -1,0 +1,127 @@
+"""Plays OLM and the Sail operator, which need images that the sandbox cannot run. It writes what they would write."""
+
+import re
+from datetime import UTC, datetime
+
+from gatewright.model.names import INSTANCE_LABEL, REVISION_LABEL, Names
+from gatewright.model.objects import dig, digest, name_of, uid_of
+from gatewright.model.olm import CsvName, claim_label, compare_csvs
+from gatewright.sandbox.api import Api, Object, ref
+from gatewright.sandbox.crds import install_crds, stand_ins
+
+OLM_API = "operators.coreos.com/v1alpha1"
+
+
+def prepare(api: Api, settings: Names) -> None:
+    for name in (settings.subscription_namespace, settings.catalog_namespace):
+        api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+
+
+def play(api: Api, settings: Names) -> list[str]:
+    """Takes the next step, if there is one, and says what it was."""
+    subscription, istio = api.get(*settings.subscription_ref), api.get(*settings.istio_ref)
+    deeds = (istio and _play_sail(api, settings, istio), subscription and _play_olm(api, subscription))
+    return [deed for deed in deeds if deed]
+
+
+def _play_olm(api: Api, subscription: Object) -> str:
+    namespace = subscription["metadata"]["namespace"]
+    installed = dig(subscription, "status", "installedCSV", default="")
+    csv = api.get(OLM_API, "ClusterServiceVersion", namespace, installed) if installed else None
+    if csv and dig(csv, "status", "phase") != "Succeeded":
+        api.set_status(*ref(csv), {"phase": "Succeeded", "reason": "InstallSucceeded", "message": "the operator runs"})
+        if replaced := csv["spec"].get("replaces"):
+            api.delete(OLM_API, "ClusterServiceVersion", namespace, replaced)
+        return f"reports the operator {installed} as running"
+
+    plans = [plan for plan in api.list(OLM_API, "InstallPlan", namespace) if _owner_uid(plan) == uid_of(subscription)]
+    for plan in plans:
+        if dig(plan, "spec", "approved") and dig(plan, "status", "phase") != "Complete":
+            return _run(api, subscription, plan)
+    asked = dig(subscription, "spec", "startingCSV", default="")
+    arrived = compare_csvs(installed, asked) in (0, 1)
+    offer = _next_patch(installed) if arrived else asked
+    if not offer or any(offer in dig(plan, "spec", "clusterServiceVersionNames", default=[]) for plan in plans):
+        return ""
+    _offer(api, subscription, offer, len(plans) + 1)
+    if arrived:
+        return f"offers an upgrade to {offer}, which is past the wanted version and stays unapproved"
+    return f"offers an InstallPlan for {offer}, which needs approval"
+
+
+def _offer(api: Api, subscription: Object, csv: str, generation: int) -> None:
+    name = f"install-{digest([uid_of(subscription), csv])[:5]}"
+    spec = {"approval": "Manual", "approved": False, "clusterServiceVersionNames": [csv], "generation": generation}
+    metadata = _claimed(subscription, name) | {"ownerReferences": [_owner(subscription)]}
+    plan = api.create({"apiVersion": OLM_API, "kind": "InstallPlan", "metadata": metadata, "spec": spec})
+    api.set_status(*ref(plan), {"phase": "RequiresApproval", "catalogSources": []})
+    api.set_status(*ref(subscription), {"currentCSV": csv, "state": "UpgradePending", "lastUpdated": _now()})
+
+
+def _run(api: Api, subscription: Object, plan: Object) -> str:
+    name, replaced = plan["spec"]["clusterServiceVersionNames"][0], dig(subscription, "status", "installedCSV")
+    spec = {
+        "displayName": "A played service mesh operator",
+        "install": {"strategy": "deployment"},
+        "version": name.removeprefix(CsvName.of(name).operator).lstrip(".v") or "0.0.0",
+    } | ({"replaces": replaced} if replaced else {})
+    metadata = _claimed(subscription, name)
+    csv = api.apply({"apiVersion": OLM_API, "kind": "ClusterServiceVersion", "metadata": metadata, "spec": spec})
+    api.set_status(*ref(csv), {"phase": "Installing", "reason": "InstallWaiting", "message": "its pod is starting"})
+    api.set_status(*ref(subscription), {"installedCSV": name, "state": "AtLatestKnown", "lastUpdated": _now()})
+    install_crds(api, stand_ins(["sailoperator.io"]))
+    api.set_status(*ref(plan), {"phase": "Complete"})
+    return f"runs the approved plan: {name}, with the Istio and IstioRevision CRDs"
+
+
+def _play_sail(api: Api, settings: Names, istio: Object) -> str:
+    spec = {field: istio["spec"].get(field) for field in ("namespace", "version", "values")}
+    revision = api.get(*settings.istio_revision_ref)
+    if revision is None or revision["spec"] != spec or _owner_uid(revision) != uid_of(istio):
+        wanted = settings.istio_revision_ref.stub(ownerReferences=[_owner(istio)]) | {"spec": spec}
+        api.apply(wanted)
+        return f"as the Sail operator, writes IstioRevision {name_of(wanted)} for {spec['version']}"
+    deployment = api.get(*settings.istiod_ref)
+    if deployment is None:
+        api.create(_istiod(settings, revision))
+        return "as the Sail operator, creates istiod"
+
+    ready = bool(dig(deployment, "status", "availableReplicas"))
+    why = {} if ready else {"reason": "IstiodNotReady", "message": "not all istiod pods are ready"}
+    conditions = [{"type": "Reconciled", "status": "True"}, {"type": "Ready", "status": str(ready), **why}]
+    deed = ""
+    for each in (revision, istio):
+        status = {"observedGeneration": each["metadata"]["generation"], "conditions": conditions}
+        if any(dig(each, "status", field) != value for field, value in status.items()):
+            api.set_status(*ref(each), status)
+            deed = f"as the Sail operator, reports Istio {name_of(istio)} as {'ready' if ready else 'not ready yet'}"
+    return deed
+
+
+def _istiod(settings: Names, revision: Object) -> Object:
+    labels = {"app": "istiod", REVISION_LABEL: settings.revision}
+    pod = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "discovery", "image": "played/istiod"}]}}
+    marks = labels | {INSTANCE_LABEL: settings.release}
+    stub = settings.istiod_ref.stub(labels=marks, ownerReferences=[_owner(revision)])
+    return stub | {"spec": {"selector": {"matchLabels": labels}, "template": pod}}
+
+
+def _claimed(subscription: Object, name: str) -> Object:
+    namespace = subscription["metadata"]["namespace"]
+    return {"name": name, "namespace": namespace, "labels": {claim_label(subscription["spec"]["name"], namespace): ""}}
+
+
+def _owner(obj: Object) -> Object:
+    return {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "name": name_of(obj), "uid": uid_of(obj)}
+
+
+def _owner_uid(obj: Object) -> str:
+    return str(dig(obj, "metadata", "ownerReferences", default=[{}])[0].get("uid", ""))
+
+
+def _next_patch(csv: str) -> str:
+    return re.sub(r"\d+$", lambda digits: str(int(digits[0]) + 1), csv)
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
