@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from gatewright.model.conditions import READY
 from gatewright.model.errors import GatewrightError
-from gatewright.model.objects import Ref, dig
+from gatewright.model.objects import dig
 from gatewright.sandbox.actors import gateway_class, mark_available
 from gatewright.sandbox.api import ApiError, Object
 from gatewright.sandbox.commentary import Commentary
