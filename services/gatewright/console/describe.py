@@ -28,7 +28,18 @@ from gatewright.model.reports import Report
 _CLOCK_SLACK_SECONDS = 2
 _NOTHING_TO_DO = "NoGatewayClass"
 # Reasons that pass by themselves.
-_UNDER_WAY = frozenset({"Installing", "IstiodUnavailable", "Migrating", "RollingOut", "Uninstalling", "Upgrading"})
+_UNDER_WAY = frozenset(
+    {"Installing", "IstiodUnavailable", "Migrating", "RollingOut", "Uninstalling", "Upgrading", "RollingBack"}
+    | {
+        "Subscribing",
+        "WaitingForInstallPlan",
+        "InstallPlanRunning",
+        "OperatorInstalling",
+        "WaitingForIstioCRD",
+        "IstioNotReady",
+    }
+)
+_OWNERS = {"ManagedByCIO": "Gatewright", "ManagedByOLM": "OLM", "ManagedByThirdParty": "third party"}
 _NOT_ISTIODS = (kinds.HELM_RECORD, kinds.GATEWAY_POLICY)
 
 
@@ -71,8 +82,9 @@ def summary(picture: Picture, name: str, names: Names, health: list[ServiceView]
         ],
         suspended=suspended,
         classes=classes,
+        crds={crd: _OWNERS.get(owner, owner) for crd, owner in report.crds.items()},
         conditions=_conditions(installation, report.installation.conditions if fresh and report.installation else []),
-        **report.model_dump(include={"mode", "version", "wanted_version", "revision", "sample", "istiod", "crds"}),
+        **report.model_dump(include={"mode", "version", "wanted_version", "revision", "sample", "istiod"}),
     )
 
 

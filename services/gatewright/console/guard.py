@@ -17,7 +17,7 @@ log = structlog.get_logger()
 
 # A resource, not our URL: every account may `get` the non-resource URLs under /api.
 RIGHT = {"verb": "get", "group": "gatewright.dev", "resource": "installations", "subresource": "console"}
-ALLOWED_SECONDS = 20
+ALLOWED_SECONDS = 10
 REFUSED_SECONDS = 2
 
 # Not all of 127/8: a sidecar proxy delivers the outside world from 127.0.0.6.

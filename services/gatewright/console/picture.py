@@ -112,9 +112,12 @@ class Picture:
     async def caught_up(self) -> None:
         if not (self._bus.connected and await wait_up_to(self._live, _CATCH_UP_SECONDS)):
             raise BusError(self._bus.problem or "NATS is slow to deliver the fleet's state", "Check on NATS.")
+        if self.ended:
+            raise BusError("the console is stopping", "Try again.")
 
     async def run(self) -> NoReturn:
         self.ended = False
+        self._live.clear()
         try:
             while True:
                 await self._wanted.wait()
@@ -124,6 +127,7 @@ class Picture:
                     self.reports, self.members, self.history_marks, self._clusters = {}, {}, {}, {}
         finally:
             self.ended = True
+            self._live.set()  # lets those who wait for it learn of the end
             self._announce()
 
     async def _until_unwatched(self) -> None:
