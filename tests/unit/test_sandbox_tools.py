@@ -1,5 +1,10 @@
 """Finding the sandbox's programs, choosing its chart, and what it prints."""
 
+import contextlib
+import itertools
+import signal
+import sys
+
 import pytest
 
 from gatewright.model.settings import Settings
@@ -44,6 +49,27 @@ def test_a_server_that_exits_while_starting_is_reported_with_its_last_words(tmp_
     server = Process(["/bin/sh", "-c", "echo no such flag; exit 2"], tmp_path / "log")
     with pytest.raises(StartError, match=r"(?s)etcd exited while starting.*no such flag"):
         wait_until_up("etcd", server, lambda: False)
+
+
+def test_a_server_can_be_killed_wherever_ctrl_c_interrupted_a_look_at_it(tmp_path):
+    for step in itertools.count():
+        server, steps = Process(["sleep", "600"], tmp_path / "log"), itertools.count()
+
+        def interrupt(frame, event, argument, step=step, steps=steps):
+            if next(steps) == step:
+                raise KeyboardInterrupt
+            return interrupt
+
+        tracer, finished = sys.gettrace(), False
+        with contextlib.suppress(KeyboardInterrupt):
+            sys.settrace(interrupt)
+            finished = server.alive
+            sys.settrace(None)
+        sys.settrace(tracer)
+        assert server.kill() == -signal.SIGKILL
+        if finished:
+            break
+    assert step > 3
 
 
 @pytest.mark.parametrize(("pulling", "reason"), [("never", "is never"), ("missing", "could not be pulled")])

@@ -1,6 +1,8 @@
 """Child processes that log to a file and never outlive the process that started them."""
 
 import contextlib
+import math
+import os
 import random
 import signal
 import socket
@@ -64,17 +66,26 @@ class Process:
 
     @property
     def returncode(self) -> int | None:
-        return None if self._child.poll() is None else self.wait()
+        code = _reap(self._child, os.WNOHANG)
+        if code is not None and self._guard.returncode is None:  # the pid is free for reuse, so it must never fire
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self._guard.pid, signal.SIGKILL)
+            _reap(self._guard, 0)
+            assert self._guard.stdin is not None
+            self._guard.stdin.close()
+        return code
 
-    def wait(self, timeout: float | None = None) -> int:
-        code = self._child.wait(timeout)
-        if self._guard.returncode is None:  # the pid is free for reuse now, so the guard must never fire
-            self._guard.kill()
-            self._guard.communicate()
+    def wait(self, timeout: float = math.inf) -> int:
+        deadline = time.monotonic() + timeout
+        while (code := self.returncode) is None:
+            if time.monotonic() > deadline:
+                raise subprocess.TimeoutExpired(self._child.args, timeout)
+            time.sleep(0.005)
         return code
 
     def send(self, number: signal.Signals) -> None:
-        self._child.send_signal(number)
+        if self.alive:
+            os.kill(self.pid, number)
 
     def stop(self, grace: float = 30.0) -> int:
         """Send SIGTERM, then SIGKILL after the grace period. Returns the exit status."""
@@ -97,6 +108,18 @@ class Process:
 
     def output(self) -> str:
         return self.log.read_text(errors="replace")
+
+
+def _reap(child: "subprocess.Popen[bytes]", options: int) -> int | None:
+    """Popen's own `poll` takes a lock. Ctrl-C at the wrong moment leaves it held, and the clean-up would hang on it."""
+    if child.returncode is None:
+        try:
+            pid, status = os.waitpid(child.pid, options)
+        except ChildProcessError:  # an interrupted call has reaped it, and the status is lost
+            pid, status = child.pid, signal.SIGKILL
+        if pid and child.returncode is None:
+            child.returncode = os.waitstatus_to_exitcode(status)
+    return child.returncode
 
 
 def free_port() -> int:
