@@ -17,6 +17,7 @@ from benchmarks.results import Results
 from benchmarks.stage import CRD_SETS, Stage
 from benchmarks.turn import Bench
 from gatewright.model.errors import GatewrightError
+from gatewright.model.settings import Settings
 from tests.rig import charts, crds
 
 _SHAPES = dict(zip(("all", "separate"), OURS, strict=True))
@@ -26,7 +27,8 @@ def main() -> int:
     options = _parser().parse_args()
     helm_peers, olm_peers = dict(options.peer), dict(options.olm_peer)
     peers = [Contender(name, helm_peers.get(name, ()), olm_peers.get(name, ())) for name in helm_peers | olm_peers]
-    contenders = [*peers, *(Contender(_SHAPES[shape]) for shape in options.shapes if shape != "none")]
+    ours = [Contender(_SHAPES[shape], settings=tuple(options.set)) for shape in options.shapes if shape != "none"]
+    contenders = [*peers, *ours]
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)  # for the fleet
 
     results = Results(options.json)
@@ -68,6 +70,7 @@ def _parser() -> argparse.ArgumentParser:
     scenarios = {"choices": schedule.SCENARIOS, "default": schedule.SCENARIOS, "metavar": "SCENARIO"}
     add("--only", nargs="+", **scenarios, help=f"some of: {', '.join(schedule.SCENARIOS)}")
     add("--shapes", nargs="+", choices=[*_SHAPES, "none"], default=list(_SHAPES), help="how to run Gatewright")
+    add("--set", type=_setting, action="append", default=[], metavar="NAME=VALUE", help="a setting for Gatewright")
     add("--quiet-seconds", type=float, default=1, help="rest that ends a step (default: 1)")
     add("--json", type=Path, default=Path("build/benchmark.json"), help="where samples go (default: %(default)s)")
     add("--keep", action="store_true", help="keep the logs, as after a failure")
@@ -82,6 +85,13 @@ def _peer(text: str) -> tuple[str, tuple[str, ...]]:
     if not shutil.which(words[0]):
         raise argparse.ArgumentTypeError(f"{words[0]} is not a program")
     return name, tuple(words)
+
+
+def _setting(text: str) -> tuple[str, str]:
+    name, _, value = text.partition("=")
+    if name not in Settings.model_fields or not value:
+        raise argparse.ArgumentTypeError("must read NAME=VALUE, as in heartbeat_seconds=30")
+    return name, value
 
 
 def _positive(text: str) -> int:
@@ -99,6 +109,7 @@ def _about(options: argparse.Namespace) -> dict[str, object]:
         "python": sys.version.split()[0],
         "officialChart": charts.official_store() is not None,
         "realCrds": all(map(crds.are_real, (*CRD_SETS, "sail"))),
+        "changedSettings": [name for name, _ in options.set],
         "quietSeconds": options.quiet_seconds,
     }
 
@@ -108,6 +119,7 @@ def _warnings(about: dict[str, object]) -> list[str]:
         "other programs were using the machine": float(str(about["busyCoresBefore"])) < 0.2,
         "this is the sample chart; name a store of Istio's charts in GATEWRIGHT_TEST_CHARTS": about["officialChart"],
         "the CRDs are stand-ins; see GATEWRIGHT_TEST_SHARED in docs/testing.md": about["realCrds"],
+        f"these settings are not the defaults: {about['changedSettings']}": not about["changedSettings"],
     }
     return [warning for warning, fine in checks.items() if not fine]
 

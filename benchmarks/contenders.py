@@ -20,6 +20,7 @@ class Contender:
     name: str
     helm_command: tuple[str, ...] = ()
     olm_command: tuple[str, ...] = ()
+    settings: tuple[tuple[str, str], ...] = ()  # Gatewright's, where they differ from the defaults
 
     @property
     def ours(self) -> bool:
@@ -50,6 +51,7 @@ class Running:
                 "GATEWRIGHT_MODE": mode,
                 "GATEWRIGHT_CHARTS": str(charts),
                 "GATEWRIGHT_CHART_PULL": "never",
+                **{f"GATEWRIGHT_{name.upper()}": value for name, value in contender.settings},
             }
 
     @property

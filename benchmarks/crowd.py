@@ -3,7 +3,6 @@
 import base64
 import random
 
-from benchmarks import usage
 from benchmarks.helm_mode import in_parallel, install_unmeasured
 from benchmarks.stage import Stage
 from benchmarks.turn import Turn
@@ -33,7 +32,7 @@ def fill(stage: Stage) -> None:
 
 def memory(turn: Turn) -> None:
     install_unmeasured(turn)
-    turn.record("crowd.pss", usage.memory_mib(turn.running.pids))
+    turn.record_memory("crowd")
 
 
 def _crd(number: int) -> Object:

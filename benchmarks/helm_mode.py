@@ -21,7 +21,7 @@ def install(turn: Turn) -> None:
     milliseconds, writes = _install(turn)
     turn.record("install.ms", milliseconds)
     _record_cost(turn, "install", writes)
-    turn.record("install.pss", usage.memory_mib(turn.running.pids))
+    turn.record_memory("install")
     # A pod shares no pages with the other services, so single processes are measured by RSS.
     sizes = {name: usage.memory_mib([pid], "Rss") for name, pid in turn.running.pids_by_name.items()}
     if turn.running.contender.ours:

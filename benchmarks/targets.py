@@ -60,10 +60,10 @@ def within(work: str, goal: str, metric: str, factor: float, other: Callable[[Vi
     return Target(work, f"within {factor:g} times {goal}", check)
 
 
-def share_of_peer(work: str, goal: str, metric: str, met: Callable[[float], bool]) -> Target:
+def share_of_peer(work: str, goal: str, scenario: str, met: Callable[[float], bool]) -> Target:
     def check(view: View) -> tuple[str, bool]:
-        share = view.median(metric) / view.median(metric, view.baseline)
-        return f"{share:.0%}", met(share)
+        pss, rss = (view.median(of) / view.median(of, view.baseline) for of in (f"{scenario}.pss", f"{scenario}.rss"))
+        return f"{pss:.0%} (by RSS, {rss:.0%})", met(pss)
 
     return Target(work, goal, check, (ONE_PROCESS,))
 
@@ -115,8 +115,8 @@ TARGETS = (
     count("Idle", "0 writes", "idle.writes", 0),
     under("Idle", "under 2% of a core, with NATS", "idle.cpu", 2, "%"),
     count("Restart", "0 writes", "restart.writes", 0),
-    share_of_peer("Memory after an install, with NATS", "no more than the peer's", "install.pss", lambda s: s <= 1),
-    share_of_peer("Memory in the crowded cluster", "under 70% of the peer's", "crowd.pss", lambda s: s < 0.7),
+    share_of_peer("Memory after an install, with NATS", "no more than the peer's", "install", lambda s: s <= 1),
+    share_of_peer("Memory in the crowded cluster", "under 70% of the peer's", "crowd", lambda s: s < 0.7),
     under("Memory of the largest watcher", "under 80 MiB", "watcher.rss", 80, "MiB", (SEPARATE,)),
     count("5,000 changes", "none lost", "storm.lost", 0),
     under("5,000 changes", "backlog gone within 1 s", "storm.backlog_ms", 1000, "ms"),

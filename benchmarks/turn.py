@@ -31,6 +31,11 @@ class Turn:
     def record(self, metric: str, value: float) -> None:
         self.results.add(metric, self.running.contender.name, value)
 
+    def record_memory(self, scenario: str) -> None:
+        """PSS flatters a Python program, which shares its libraries with the benchmark, so RSS goes with it."""
+        self.record(f"{scenario}.pss", usage.memory_mib(self.running.pids))
+        self.record(f"{scenario}.rss", usage.memory_mib(self.running.pids, "Rss"))
+
     def start(self, on: Cluster | None = None) -> None:
         """Start the contender, and wait until it watches classes and has come to rest."""
         audit = (on or self.stage).audit
