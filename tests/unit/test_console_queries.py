@@ -1,0 +1,59 @@
+"""How history's filters read, and how the commands keep text plain."""
+
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gatewright.cli.common import Cell, paint, safe, table
+from gatewright.console.history import names, parse_since
+from gatewright.model.objects import Ref
+
+NOW = 1_000_000
+
+
+@pytest.mark.parametrize(
+    ("text", "moment"),
+    [
+        ("", 0),
+        ("90s", NOW - 90),
+        ("1h30m", NOW - 5400),
+        ("1.5d", NOW - 129600),
+        ("999999999w", 0),
+        ("1970-01-01T02:00:00+01:00", 3600),
+        ("1970-01-02", 86400),
+    ],
+)
+def test_since_takes_durations_and_times(text, moment):
+    assert parse_since(text, NOW) == moment
+
+
+@pytest.mark.parametrize("text", ["5", "h", "-1h", "1h ago", "1y", "5ms", "2026-13-01"])
+def test_since_refuses_anything_else(text):
+    with pytest.raises(ValueError, match="must be a duration"):
+        parse_since(text, NOW)
+
+
+def test_an_object_is_named_as_in_kubectl():
+    ref = Ref("apps/v1", "Deployment", "ns", "istiod-a")
+    fitting = ["istiod-a", "istiod-*", "Deployment", "deploy", "deployments/istiod-a", "deployment.apps/istiod-?"]
+    assert [text for text in fitting if not names(text, ref)] == []
+    assert [text for text in ["istiod", "svc/istiod-a", "deploy/other", "/", "["] if names(text, ref)] == []
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.text(st.characters()))
+def test_any_text_becomes_one_printable_line(text):
+    assert safe(text).isprintable()
+
+
+def test_colour_needs_a_terminal_and_no_objection_and_never_shifts_a_column(monkeypatch):
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: False)
+    assert paint("a", "red") == "a"
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert table([[Cell("a", "red"), "b"], ["ccc", "d"]]) == ["\x1b[31ma\x1b[0m    b", "ccc  d"]
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert paint("a", "red") == "a"
