@@ -9,8 +9,9 @@ from typing import Any
 
 import orjson
 
+from gatewright.model.crd_shape import field_paths, spec_digest
 from gatewright.model.errors import GatewrightError
-from gatewright.model.objects import Json, Ref, dig, digest
+from gatewright.model.objects import Json, Ref, dig
 from gatewright.model.yamltext import YamlError, load_all
 
 SAMPLE_ANNOTATION = "gatewright.dev/sample"
@@ -62,6 +63,7 @@ class CrdSummary:
     storage: str
     versions: tuple[str, ...]
     digest: str
+    fields: frozenset[str] = field(default=frozenset(), repr=False)
 
     @classmethod
     def of(cls, crd: Json) -> "CrdSummary":
@@ -71,7 +73,8 @@ class CrdSummary:
             served=tuple(version["name"] for version in versions if version.get("served")),
             storage=next((version["name"] for version in versions if version.get("storage")), ""),
             versions=tuple(version["name"] for version in versions),
-            digest=digest(crd["spec"]),
+            digest=spec_digest(crd["spec"]),
+            fields=field_paths(crd["spec"]),
         )
 
 

@@ -100,7 +100,7 @@ class _Keeper:
         # The sample's version says nothing about its schemas.
         if known and ours and known != ours and not self.chart.sample:
             return known < ours
-        lost, gained = _fields(live.summary) - _fields(wanted), _fields(wanted) - _fields(live.summary)
+        lost, gained = live.summary.fields - wanted.fields, wanted.fields - live.summary.fields
         if lost and gained and not self.chart.sample:
             self.plan.warn(
                 "CRDNotUpdated",
@@ -141,10 +141,6 @@ class _Keeper:
         self.plan.add(
             WriteCrd(ref=CRD.ref(wanted.name), version=version, labels=self._labels, annotations=notes, **step)
         )
-
-
-def _fields(summary: CrdSummary) -> frozenset[str]:
-    return getattr(summary, "fields", frozenset())
 
 
 def _as_object(live: LiveCrd) -> Json:

@@ -7,7 +7,7 @@ from gatewright.installer.decide.findings import Finding, blocker, stage, warnin
 from gatewright.installer.decide.install_plans import Progress
 from gatewright.installer.decide.objects import ensure
 from gatewright.installer.decide.values import WORKLOAD_ANNOTATION
-from gatewright.model.kinds import NAMESPACE
+from gatewright.model.kinds import GATEWAY_CLASS, NAMESPACE
 from gatewright.model.objects import Json, Ref, annotations_of, is_deleting, name_of
 from gatewright.model.olm import compare_csvs, is_our_subscription, place_of, text_at
 from gatewright.model.olm_kinds import SUBSCRIPTION
@@ -38,7 +38,8 @@ def keep_operator(plan: Plan, facts: Facts, choices: Choices) -> list[Finding]:
     if not choices.channel:
         found.append(warning("EmptyOverride", f"{_annotation(choices, 'ossm-channel')} is empty, so OLM chooses."))
     # A plan made for the earlier spec may come from another catalog, so none is approved in the same pass.
-    if ensure(plan, facts, _subscription(choices, live), whole=("/spec",), confirm=(SUBSCRIPTION,)) or not live:
+    body = _subscription(choices, live)
+    if ensure(plan, facts, body, whole=("/spec",), confirm=(SUBSCRIPTION, GATEWAY_CLASS)) or not live:
         return [*found, stage("Subscribing", f"Asking OLM for {choices.operator_version} with Subscription {where}.")]
     return found + Progress(plan, facts, choices, live).advance()
 

@@ -1,0 +1,230 @@
+"""OLM mode on a real API server, with the test playing OLM and the operator."""
+
+import pytest
+import yaml
+
+from gatewright.sandbox.api import Ref
+from tests.rig import CRD, GATEWAY_API, NETWORK_POLICY, class_ref, crds, olm, stays, wait_for
+from tests.rig.olm import (
+    ISTIO,
+    OLM,
+    OPERATORS,
+    OVERRIDE,
+    OWNED,
+    SUBSCRIPTION,
+    WANTED,
+    csv,
+    csv_name,
+    install_plan,
+    is_approved,
+    put,
+    subscription,
+)
+
+CONFIG = "config.openshift.io/v1"
+OLD, BETWEEN, NEXT = csv_name("3.2.0"), csv_name("3.3.0"), csv_name("3.5.0")
+
+
+@pytest.fixture(scope="module")
+def served(module_cluster, module_mesh):
+    for name in (OPERATORS, "team"):
+        module_cluster.make_namespace(name)
+    module_mesh.serve(mode="olm", platform="openshift")
+    return module_cluster
+
+
+@pytest.fixture
+def cluster(served):
+    """With OLM and the operator's CRDs, and nothing that an earlier test made."""
+    if not served.get(*CRD, None, "istios.sailoperator.io"):
+        served.install_crds("olm", "sail")
+    olm.delete_all(served, (GATEWAY_API, "GatewayClass"))
+    olm.delete_all(
+        served, ISTIO[:2], *((OLM, kind) for kind in ("InstallPlan", "ClusterServiceVersion", "Subscription"))
+    )
+    served.wait_gone(*NETWORK_POLICY)
+    return served
+
+
+def not_ready(cluster, reason, message=""):
+    __tracebackhide__ = True
+    return cluster.wait_condition("ControllerReady", "False", reason, message=message)
+
+
+def olm_writes(cluster, since):
+    return [call for call in cluster.audit.writes(since) if call.group == "operators.coreos.com"]
+
+
+def install_operator(cluster, plan, name, **status):
+    put(cluster, csv(name, **status))
+    olm.report_on_subscription(cluster, installedCSV=name)
+    cluster.set_status(OLM, "InstallPlan", OPERATORS, plan, {"phase": "Complete"})
+
+
+def test_the_class_tells_each_stage_from_no_olm_to_a_ready_istiod(served):
+    cluster = served
+    cluster.make_class()
+    not_ready(cluster, "OLMMissing")
+    cluster.install_crds("olm")
+    not_ready(cluster, "WaitingForInstallPlan", WANTED)
+    ours = cluster.get(*SUBSCRIPTION)
+
+    failure = {"type": "ResolutionFailed", "status": "True", "message": "constraints not satisfiable"}
+    olm.report_on_subscription(cluster, conditions=[failure])
+    not_ready(cluster, "ResolutionFailed", "constraints not satisfiable")
+    olm.report_on_subscription(cluster, conditions=[])
+    put(cluster, install_plan("first", ours, WANTED))
+    not_ready(cluster, "InstallPlanRunning", "OLM is running InstallPlan openshift-operators/first")
+    assert is_approved(cluster, "first")
+
+    install_operator(cluster, "first", WANTED, phase="Installing")
+    not_ready(cluster, "OperatorInstalling", "phase Installing")
+    put(cluster, csv(WANTED, "Failed", reason="InstallCheckFailed", message="install timeout"))
+    not_ready(cluster, "OperatorFailed", "install timeout")
+    put(cluster, csv(WANTED))
+    not_ready(cluster, "WaitingForIstioCRD")
+    cluster.install_crds("sail")
+    olm.report_on_istio(cluster, ready=False, why="no pod is ready")
+    not_ready(cluster, "IstioNotReady", "no pod is ready")
+    olm.report_on_istio(cluster)
+    cluster.wait_condition("ControllerReady", "True", "Ready")
+
+    ready = cluster.get(*class_ref())
+    assert "finalizers" not in ready["metadata"]
+    assert not cluster.condition("ControllerInstalled")
+    quiet = cluster.audit.wait_quiet(0.5)
+    put(cluster, install_plan("next", ours, NEXT))
+    stays(lambda: not cluster.audit.writes(quiet), 1)
+
+
+def test_plans_are_approved_step_by_step_and_only_when_they_are_ours_alone(cluster):
+    cluster.make_class(annotations={OVERRIDE + "ossm-version": OLD})
+    ours, theirs = cluster.wait_exists(*SUBSCRIPTION), put(cluster, subscription("kiali", package="kiali"))
+    began = cluster.audit.mark()
+    put(cluster, install_plan("unfinished", ours, OLD, phase="Planning"))
+    put(cluster, install_plan("of-another", theirs, OLD))
+    put(cluster, install_plan("too-new", ours, NEXT))
+    not_ready(cluster, "UnwantedInstallPlan", NEXT)
+    put(cluster, install_plan("with-kiali", ours, OLD, "kiali.v2.0.0"))
+    not_ready(cluster, "SharedInstallPlan", "kiali.v2.0.0")
+    assert [call for call in olm_writes(cluster, began) if call.resource == "installplans"] == []
+
+    cluster.patch(OLM, "InstallPlan", OPERATORS, "with-kiali", {"spec": {"approved": True}})
+    install_operator(cluster, "with-kiali", OLD)
+    olm.report_on_istio(cluster)
+    cluster.wait_condition("ControllerReady", "True")
+
+    # Two plans for one step wait together, and become candidates at the same moment.
+    put(cluster, install_plan("z-older", ours, BETWEEN, generation=2))
+    put(cluster, install_plan("a-newer", ours, BETWEEN, generation=3))
+    cluster.patch(*class_ref(), {"metadata": {"annotations": {OVERRIDE + "ossm-version": None}}})
+    wait_for(lambda: is_approved(cluster, "a-newer"))
+    assert cluster.get(*SUBSCRIPTION)["spec"]["startingCSV"] == WANTED
+    install_operator(cluster, "a-newer", BETWEEN)
+    put(cluster, install_plan("last", ours, WANTED, generation=4))
+    wait_for(lambda: is_approved(cluster, "last"))
+    install_operator(cluster, "last", WANTED)
+    wait_for(lambda: cluster.condition("ControllerReady")["message"] == "istiod v1.30-latest is available")
+    approvals = {call.name for call in olm_writes(cluster, began) if call.resource == "installplans"}
+    assert approvals == {"a-newer", "last"}
+
+
+def test_the_subscriptions_of_others_are_named_and_left_alone_until_they_go(cluster):
+    began = cluster.audit.mark()
+    put(cluster, subscription("unrelated", "team", package="kiali"))
+    for other, reason, message in [
+        (subscription(), "ForeignSubscription", "openshift-operators/servicemeshoperator3"),
+        (subscription("mesh", "team", installed=NEXT), "ForeignSubscription", f"team/mesh is not ours and has {NEXT}"),
+        (subscription("mesh", "team", installed=OLD), "SubscriptionConflict", OLD),
+        (subscription("sail", "team", package="sailoperator"), "SubscriptionConflict", "team/sail"),
+        (subscription(package="kiali"), "SubscriptionNameTaken", "kiali"),
+    ]:
+        place = (OLM, "Subscription", other["metadata"]["namespace"], other["metadata"]["name"])
+        put(cluster, other)
+        cluster.make_class()
+        not_ready(cluster, reason, message)
+        if reason != "SubscriptionNameTaken":
+            cluster.delete(*class_ref())
+            cluster.delete(*place)
+    assert cluster.get(*ISTIO)
+    assert olm_writes(cluster, began) == []
+
+    cluster.delete(*SUBSCRIPTION)
+    not_ready(cluster, "WaitingForInstallPlan")
+    cluster.patch(*SUBSCRIPTION, {"spec": {"startingCSV": OLD, "config": {"nodeSelector": {"a": "b"}}}})
+    wait_for(lambda: cluster.get(*SUBSCRIPTION)["spec"]["startingCSV"] == WANTED)
+    assert "nodeSelector" not in cluster.get(*SUBSCRIPTION)["spec"]["config"]
+
+    taken = cluster.patch(*SUBSCRIPTION, {"metadata": {"annotations": {OWNED: None}}, "spec": {"channel": "mine"}})
+    put(cluster, install_plan("theirs", taken, WANTED))
+    not_ready(cluster, "ForeignSubscription")
+    stays(lambda: cluster.get(*SUBSCRIPTION) == taken and not is_approved(cluster, "theirs"), 0.5)
+
+
+def test_an_empty_override_is_reported_and_writes_nothing_further(cluster):
+    empty = {OVERRIDE + key: "" for key in ("ossm-catalog", "ossm-channel", "ossm-version", "istio-version")}
+    cluster.make_class(annotations=empty)
+    not_ready(cluster, "EmptyOverride", "istio-version")
+    cluster.audit.wait_quiet(0.5)
+    assert not cluster.get(*SUBSCRIPTION)
+    assert not cluster.get(*ISTIO)
+
+
+def test_a_version_that_the_crd_refuses_is_reported_and_new_classes_still_become_owners(cluster):
+    cluster.install_crds("sail", real=True)
+    cluster.make_class()
+    cluster.wait_exists(*ISTIO)
+    cluster.patch(*class_ref(), {"metadata": {"annotations": {OVERRIDE + "istio-version": "v0.1.0"}}})
+    not_ready(cluster, "WriteFailed", 'Unsupported value: "v0.1.0"')
+    cluster.make_class("second")
+    wait_for(lambda: len(cluster.get(*ISTIO)["metadata"]["ownerReferences"]) == 2)
+
+
+@pytest.mark.parametrize("name", ["olm-fresh", "olm-annotation-overrides", "olm-proxy-single-node-inference"])
+def test_our_objects_equal_those_of_the_openshift_controller(cluster, name):
+    reference = yaml.safe_load(crds.need_shared("reference", f"{name}.yaml").read_text())
+    given, then = reference["given"], reference["then"]
+    cluster.install_crds("openshift", real=True)
+    if any("inference" in each for each in given["crds"]):
+        cluster.install_crds("inference")
+    topology = {"infrastructureTopology": given["infrastructureTopology"]}
+    for kind, status in (("Infrastructure", topology), ("Proxy", given["proxyStatus"])):
+        put(
+            cluster, {"apiVersion": CONFIG, "kind": kind, "metadata": {"name": "cluster"}, "spec": {}, "status": status}
+        )
+    classes = [
+        cluster.make_class(each["name"], annotations=each.get("annotations")) for each in given["gatewayClasses"]
+    ]
+    then["istio"]["metadata"]["ownerReferences"] = list(map(olm.owner, classes))  # theirs has only the oldest
+
+    def ours(address: Ref):
+        obj = cluster.get(*address)
+        noise = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields")
+        return obj | {"metadata": {key: value for key, value in obj["metadata"].items() if key not in noise}}
+
+    def all_equal():
+        assert ours(SUBSCRIPTION) == then["subscription"]
+        assert ours(ISTIO) == then["istio"]
+        assert ours(NETWORK_POLICY) == then["networkPolicy"]
+        return True
+
+    wait_for(all_equal)
+    for expected in then["gatewayClasses"]:
+        assert ours(class_ref(expected["metadata"]["name"]))["metadata"] == expected["metadata"]
+
+
+def test_istiod_outlives_the_oldest_class_and_goes_with_the_last(cluster):
+    cluster.start_controllers()
+    cluster.make_class("a")
+    cluster.make_class("b")
+    wait_for(lambda: len(cluster.get(*ISTIO)["metadata"]["ownerReferences"]) == 2)
+    uid = cluster.get(*ISTIO)["metadata"]["uid"]
+    cluster.delete(*class_ref("a"))
+    wait_for(lambda: list(cluster.get(*ISTIO)["spec"]["values"]["gatewayClasses"]) == ["b"])
+    assert cluster.get(*ISTIO)["metadata"]["uid"] == uid
+
+    cluster.delete(*class_ref("b"))
+    cluster.wait_gone(*ISTIO)
+    cluster.wait_gone(*NETWORK_POLICY)
+    assert cluster.get(*SUBSCRIPTION)
+    assert not cluster.get(*ISTIO)

@@ -1,0 +1,597 @@
+a new class:
+  steps:
+  - created Subscription servicemeshoperator3
+  - created Istio openshift-gateway
+  - created NetworkPolicy istiod-allow
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: Subscribing
+    message: Asking OLM for servicemeshoperator3.v3.4.1 with Subscription openshift-operators/servicemeshoperator3.
+no OLM:
+  steps:
+  - created NetworkPolicy istiod-allow
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: OLMMissing
+    message: This cluster has no Operator Lifecycle Manager. Install it, or use Helm mode.
+  warnings:
+  - 'OLMMissing: This cluster has no Operator Lifecycle Manager. Install it, or use Helm mode.'
+no namespace for the Subscription:
+  steps:
+  - created Istio openshift-gateway
+  - created NetworkPolicy istiod-allow
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: SubscriptionNamespaceMissing
+    message: Namespace operators does not exist. Set GATEWRIGHT_SUBSCRIPTION_NAMESPACE to the namespace that has OLM's
+      global OperatorGroup.
+  warnings:
+  - 'SubscriptionNamespaceMissing: Namespace operators does not exist. Set GATEWRIGHT_SUBSCRIPTION_NAMESPACE to the namespace
+    that has OLM''s global OperatorGroup.'
+a Subscription for another package:
+  steps:
+  - created Subscription servicemeshoperator3
+  - created Istio openshift-gateway
+  - created NetworkPolicy istiod-allow
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: Subscribing
+    message: Asking OLM for servicemeshoperator3.v3.4.1 with Subscription openshift-operators/servicemeshoperator3.
+another package at our name:
+  steps:
+  - created Istio openshift-gateway
+  - created NetworkPolicy istiod-allow
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: SubscriptionNameTaken
+    message: Subscription openshift-operators/servicemeshoperator3 has the name that ours needs, but installs b. Delete
+      it, or set GATEWRIGHT_SUBSCRIPTION to another name.
+  warnings:
+  - 'SubscriptionNameTaken: Subscription openshift-operators/servicemeshoperator3 has the name that ours needs, but installs
+    b. Delete it, or set GATEWRIGHT_SUBSCRIPTION to another name.'
+foreign, at our name:
+  steps:
+  - created Istio openshift-gateway
+  - created NetworkPolicy istiod-allow
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: ForeignSubscription
+    message: 'Subscription openshift-operators/servicemeshoperator3 is not ours and has not installed servicemeshoperator3
+      yet. Its owner approves its plans, and we add no other.
+
+      Waiting for the operator to act on Istio openshift-gateway, for istiod v1.30-latest.'
+  warnings:
+  - 'ForeignSubscription: Subscription openshift-operators/servicemeshoperator3 is not ours and has not installed servicemeshoperator3
+    yet. Its owner approves its plans, and we add no other.'
+foreign, elsewhere, among others:
+  steps:
+  - created Istio openshift-gateway
+  - created NetworkPolicy istiod-allow
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: ForeignSubscription
+    message: 'Subscription team/mesh is not ours and has servicemeshoperator3.v3.4.1, as wanted. Its owner approves its
+      plans, and we add no other.
+
+      Waiting for the operator to act on Istio openshift-gateway, for istiod v1.30-latest.'
+  warnings:
+  - 'ForeignSubscription: Subscription team/mesh is not ours and has servicemeshoperator3.v3.4.1, as wanted. Its owner
+    approves its plans, and we add no other.'
+foreign, beside ours:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: ForeignSubscription
+    message: 'Subscription team/mesh is not ours and has not installed servicemeshoperator3 yet. Its owner approves its
+      plans, and we add no other.
+
+      Waiting for the operator to act on Istio openshift-gateway, for istiod v1.30-latest.'
+  warnings:
+  - 'ForeignSubscription: Subscription team/mesh is not ours and has not installed servicemeshoperator3 yet. Its owner
+    approves its plans, and we add no other.'
+foreign and newer:
+  steps:
+  - created Istio openshift-gateway
+  - created NetworkPolicy istiod-allow
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: ForeignSubscription
+    message: 'Subscription openshift-operators/servicemeshoperator3 is not ours and has servicemeshoperator3.v3.10.0,
+      newer than servicemeshoperator3.v3.4.1. Its owner approves its plans, and we add no other.
+
+      Waiting for the operator to act on Istio openshift-gateway, for istiod v1.30-latest.'
+  warnings:
+  - 'ForeignSubscription: Subscription openshift-operators/servicemeshoperator3 is not ours and has servicemeshoperator3.v3.10.0,
+    newer than servicemeshoperator3.v3.4.1. Its owner approves its plans, and we add no other.'
+foreign and not comparable:
+  steps:
+  - created Istio openshift-gateway
+  - created NetworkPolicy istiod-allow
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: ForeignSubscription
+    message: 'Subscription openshift-operators/servicemeshoperator3 is not ours and has nightly, which cannot be compared
+      with servicemeshoperator3.v3.4.1. Its owner approves its plans, and we add no other.
+
+      Waiting for the operator to act on Istio openshift-gateway, for istiod v1.30-latest.'
+  warnings:
+  - 'ForeignSubscription: Subscription openshift-operators/servicemeshoperator3 is not ours and has nightly, which cannot
+    be compared with servicemeshoperator3.v3.4.1. Its owner approves its plans, and we add no other.'
+foreign and older:
+  steps:
+  - created Istio openshift-gateway
+  - created NetworkPolicy istiod-allow
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: SubscriptionConflict
+    message: Subscription openshift-operators/servicemeshoperator3 is not ours and has servicemeshoperator3.v3.2.0, older
+      than the servicemeshoperator3.v3.4.1 that is needed. Upgrade it, or delete it and its ClusterServiceVersion.
+  warnings:
+  - 'SubscriptionConflict: Subscription openshift-operators/servicemeshoperator3 is not ours and has servicemeshoperator3.v3.2.0,
+    older than the servicemeshoperator3.v3.4.1 that is needed. Upgrade it, or delete it and its ClusterServiceVersion.'
+foreign and as old as the override:
+  steps:
+  - created Istio openshift-gateway
+  - created NetworkPolicy istiod-allow
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: ForeignSubscription
+    message: 'Subscription openshift-operators/servicemeshoperator3 is not ours and has servicemeshoperator3.v3.2.0, as
+      wanted. Its owner approves its plans, and we add no other.
+
+      Waiting for the operator to act on Istio openshift-gateway, for istiod v1.30-latest.'
+  warnings:
+  - 'ForeignSubscription: Subscription openshift-operators/servicemeshoperator3 is not ours and has servicemeshoperator3.v3.2.0,
+    as wanted. Its owner approves its plans, and we add no other.'
+foreign, and istiod ready:
+  conditions:
+  - type: ControllerReady
+    status: 'True'
+    reason: Ready
+    message: 'istiod v1.30-latest is available
+
+      Subscription openshift-operators/servicemeshoperator3 is not ours and has servicemeshoperator3.v3.4.1, as wanted.
+      Its owner approves its plans, and we add no other.'
+  warnings:
+  - 'ForeignSubscription: Subscription openshift-operators/servicemeshoperator3 is not ours and has servicemeshoperator3.v3.4.1,
+    as wanted. Its owner approves its plans, and we add no other.'
+taken over by an admin:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: ForeignSubscription
+    message: 'Subscription openshift-operators/servicemeshoperator3 is not ours and has not installed servicemeshoperator3
+      yet. Its owner approves its plans, and we add no other.
+
+      Waiting for the operator to act on Istio openshift-gateway, for istiod v1.30-latest.'
+  warnings:
+  - 'ForeignSubscription: Subscription openshift-operators/servicemeshoperator3 is not ours and has not installed servicemeshoperator3
+    yet. Its owner approves its plans, and we add no other.'
+two rival operators:
+  steps:
+  - created Istio openshift-gateway
+  - created NetworkPolicy istiod-allow
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: SubscriptionConflict
+    message: 'Subscription openshift-operators/a installs sailoperator, which cannot share a cluster with servicemeshoperator3.
+      Uninstall that operator, or use Helm mode.
+
+      Subscription openshift-operators/b installs servicemeshoperator, which cannot share a cluster with servicemeshoperator3.
+      Uninstall that operator, or use Helm mode.'
+  warnings:
+  - 'SubscriptionConflict: Subscription openshift-operators/a installs sailoperator, which cannot share a cluster with
+    servicemeshoperator3. Uninstall that operator, or use Helm mode.'
+  - 'SubscriptionConflict: Subscription openshift-operators/b installs servicemeshoperator, which cannot share a cluster
+    with servicemeshoperator3. Uninstall that operator, or use Helm mode.'
+ours is current:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: WaitingForInstallPlan
+    message: Waiting for OLM to offer Subscription openshift-operators/servicemeshoperator3 an InstallPlan toward servicemeshoperator3.v3.4.1.
+ours has an old version:
+  steps:
+  - updated the startingCSV of Subscription servicemeshoperator3
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: Subscribing
+    message: Asking OLM for servicemeshoperator3.v3.4.1 with Subscription openshift-operators/servicemeshoperator3.
+ours has an added field:
+  steps:
+  - updated the nodeSelector of Subscription servicemeshoperator3
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: Subscribing
+    message: Asking OLM for servicemeshoperator3.v3.4.1 with Subscription openshift-operators/servicemeshoperator3.
+ours has other metadata:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: WaitingForInstallPlan
+    message: Waiting for OLM to offer Subscription openshift-operators/servicemeshoperator3 an InstallPlan toward servicemeshoperator3.v3.4.1.
+a ready plan:
+  steps:
+  - approved InstallPlan openshift-operators/a for servicemeshoperator3.v3.4.1
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: InstallPlanRunning
+    message: Approving InstallPlan openshift-operators/a for servicemeshoperator3.v3.4.1.
+a plan in another phase:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: WaitingForInstallPlan
+    message: Waiting for OLM to offer Subscription openshift-operators/servicemeshoperator3 an InstallPlan toward servicemeshoperator3.v3.4.1.
+a plan of another owner:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: WaitingForInstallPlan
+    message: Waiting for OLM to offer Subscription openshift-operators/servicemeshoperator3 an InstallPlan toward servicemeshoperator3.v3.4.1.
+a plan that is approved:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: InstallPlanRunning
+    message: OLM is running InstallPlan openshift-operators/a for servicemeshoperator3.v3.4.1.
+a plan past the wanted version:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: UnwantedInstallPlan
+    message: InstallPlan openshift-operators/a offers servicemeshoperator3.v3.10.0, which is past the wanted servicemeshoperator3.v3.4.1,
+      so it is not approved. Ask for that version, or for a channel that has the wanted one.
+  warnings:
+  - 'UnwantedInstallPlan: InstallPlan openshift-operators/a offers servicemeshoperator3.v3.10.0, which is past the wanted
+    servicemeshoperator3.v3.4.1, so it is not approved. Ask for that version, or for a channel that has the wanted one.'
+a plan with no version:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: UnwantedInstallPlan
+    message: InstallPlan openshift-operators/a offers servicemeshoperator3.nightly, which cannot be compared with the
+      wanted servicemeshoperator3.v3.4.1, so it is not approved. Ask for that version, or for a channel that has the wanted
+      one.
+  warnings:
+  - 'UnwantedInstallPlan: InstallPlan openshift-operators/a offers servicemeshoperator3.nightly, which cannot be compared
+    with the wanted servicemeshoperator3.v3.4.1, so it is not approved. Ask for that version, or for a channel that has
+    the wanted one.'
+a plan for others only:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: WaitingForInstallPlan
+    message: Waiting for OLM to offer Subscription openshift-operators/servicemeshoperator3 an InstallPlan toward servicemeshoperator3.v3.4.1.
+two candidates:
+  steps:
+  - approved InstallPlan openshift-operators/a for servicemeshoperator3.v3.4.1
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: InstallPlanRunning
+    message: Approving InstallPlan openshift-operators/a for servicemeshoperator3.v3.4.1.
+two candidates of one second:
+  steps:
+  - approved InstallPlan openshift-operators/a for servicemeshoperator3.v3.4.1
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: InstallPlanRunning
+    message: Approving InstallPlan openshift-operators/a for servicemeshoperator3.v3.4.1.
+two candidates, the newer approved:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: InstallPlanRunning
+    message: OLM is running InstallPlan openshift-operators/b for servicemeshoperator3.v3.4.1.
+two plans, one waiting:
+  steps:
+  - approved InstallPlan openshift-operators/a for servicemeshoperator3.v3.4.1
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: InstallPlanRunning
+    message: Approving InstallPlan openshift-operators/a for servicemeshoperator3.v3.4.1.
+a step on the way:
+  steps:
+  - approved InstallPlan openshift-operators/a for servicemeshoperator3.v3.3.0, on the way to servicemeshoperator3.v3.4.1
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: InstallPlanRunning
+    message: Approving InstallPlan openshift-operators/a for servicemeshoperator3.v3.3.0, on the way to servicemeshoperator3.v3.4.1.
+a step back:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: WaitingForInstallPlan
+    message: Waiting for OLM to offer Subscription openshift-operators/servicemeshoperator3 an InstallPlan from servicemeshoperator3.v3.3.0
+      toward servicemeshoperator3.v3.4.1.
+the override's version:
+  steps:
+  - approved InstallPlan openshift-operators/a for servicemeshoperator3.v3.2.0
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: InstallPlanRunning
+    message: Approving InstallPlan openshift-operators/a for servicemeshoperator3.v3.2.0.
+a shared plan:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: SharedInstallPlan
+    message: InstallPlan openshift-operators/a would also install kiali.v2.0.0, so it is not approved. Approve it yourself,
+      or set GATEWRIGHT_APPROVE_SHARED_PLANS=true.
+  warnings:
+  - 'SharedInstallPlan: InstallPlan openshift-operators/a would also install kiali.v2.0.0, so it is not approved. Approve
+    it yourself, or set GATEWRIGHT_APPROVE_SHARED_PLANS=true.'
+a shared plan, allowed:
+  steps:
+  - approved InstallPlan openshift-operators/a for servicemeshoperator3.v3.4.1, kiali.v2.0.0
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: InstallPlanRunning
+    message: Approving InstallPlan openshift-operators/a for servicemeshoperator3.v3.4.1, kiali.v2.0.0.
+a failed plan:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: InstallPlanFailed
+    message: 'InstallPlan openshift-operators/a failed: a CRD is invalid. Once the cause is gone, delete the InstallPlan
+      and the Subscription; we subscribe again.'
+  warnings:
+  - 'InstallPlanFailed: InstallPlan openshift-operators/a failed: a CRD is invalid. Once the cause is gone, delete the
+    InstallPlan and the Subscription; we subscribe again.'
+a failed plan and a new one:
+  steps:
+  - approved InstallPlan openshift-operators/b for servicemeshoperator3.v3.4.1
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: InstallPlanRunning
+    message: Approving InstallPlan openshift-operators/b for servicemeshoperator3.v3.4.1.
+OLM says ResolutionFailed:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: ResolutionFailed
+    message: 'OLM reports on Subscription openshift-operators/servicemeshoperator3: Why: the details. Check the catalog,
+      channel and version, and delete any ClusterServiceVersion of this operator that no Subscription refers to.'
+  warnings:
+  - 'ResolutionFailed: OLM reports on Subscription openshift-operators/servicemeshoperator3: Why: the details. Check the
+    catalog, channel and version, and delete any ClusterServiceVersion of this operator that no Subscription refers to.'
+OLM says BundleUnpackFailed:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: BundleUnpackFailed
+    message: 'OLM reports on Subscription openshift-operators/servicemeshoperator3: Why: the details. OLM does not try
+      again: delete the failed unpack Job and its ConfigMap in the catalog''s namespace, then the Subscription; we subscribe
+      again.'
+  warnings:
+  - 'BundleUnpackFailed: OLM reports on Subscription openshift-operators/servicemeshoperator3: Why: the details. OLM does
+    not try again: delete the failed unpack Job and its ConfigMap in the catalog''s namespace, then the Subscription;
+    we subscribe again.'
+OLM says InstallPlanMissing:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: InstallPlanMissing
+    message: 'OLM reports on Subscription openshift-operators/servicemeshoperator3: Why: the details. Delete the Subscription;
+      we subscribe again.'
+  warnings:
+  - 'InstallPlanMissing: OLM reports on Subscription openshift-operators/servicemeshoperator3: Why: the details. Delete
+    the Subscription; we subscribe again.'
+OLM says CatalogSourcesUnhealthy:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: CatalogSourcesUnhealthy
+    message: 'OLM reports on Subscription openshift-operators/servicemeshoperator3: Why: the details. Check CatalogSource
+      openshift-marketplace/redhat-operators.'
+  warnings:
+  - 'CatalogSourcesUnhealthy: OLM reports on Subscription openshift-operators/servicemeshoperator3: Why: the details.
+    Check CatalogSource openshift-marketplace/redhat-operators.'
+OLM is unpacking:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: WaitingForInstallPlan
+    message: Waiting for OLM to offer Subscription openshift-operators/servicemeshoperator3 an InstallPlan toward servicemeshoperator3.v3.4.1.
+      OLM is unpacking the bundle.
+a leftover CSV:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: ResolutionFailed
+    message: 'OLM reports on Subscription openshift-operators/servicemeshoperator3: Why: the details. Check the catalog,
+      channel and version, and delete any ClusterServiceVersion of this operator that no Subscription refers to.'
+  warnings:
+  - 'ResolutionFailed: OLM reports on Subscription openshift-operators/servicemeshoperator3: Why: the details. Check the
+    catalog, channel and version, and delete any ClusterServiceVersion of this operator that no Subscription refers to.'
+no CSV yet:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: OperatorInstalling
+    message: Waiting for OLM to create ClusterServiceVersion servicemeshoperator3.v3.4.1.
+the CSV is installing:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: OperatorInstalling
+    message: 'ClusterServiceVersion servicemeshoperator3.v3.4.1 is in phase Installing: Why: the details.'
+the CSV has failed:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: OperatorFailed
+    message: 'ClusterServiceVersion servicemeshoperator3.v3.4.1 is in phase Failed: Why: the details. See `kubectl -n
+      openshift-operators describe csv servicemeshoperator3.v3.4.1` and the operator''s pods.'
+  warnings:
+  - 'OperatorFailed: ClusterServiceVersion servicemeshoperator3.v3.4.1 is in phase Failed: Why: the details. See `kubectl
+    -n openshift-operators describe csv servicemeshoperator3.v3.4.1` and the operator''s pods.'
+no Istio CRD:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: WaitingForIstioCRD
+    message: Waiting for the operator to install the CRD istios.sailoperator.io.
+Istio has no status:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: IstioNotReady
+    message: Waiting for the operator to act on Istio openshift-gateway, for istiod v1.30-latest.
+Istio is not ready:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: IstioNotReady
+    message: 'Istio openshift-gateway is not ready: NotReady: no pod. See `kubectl -n openshift-ingress describe deployment
+      istiod-openshift-gateway` and its pods.'
+Istio cannot be applied:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: IstioFailed
+    message: 'The operator cannot apply Istio openshift-gateway: NotReconciled: bad. See its log.'
+  warnings:
+  - 'IstioFailed: The operator cannot apply Istio openshift-gateway: NotReconciled: bad. See its log.'
+Istio's status is old:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: IstioNotReady
+    message: Waiting for the operator to act on Istio openshift-gateway, for istiod v1.30-latest.
+the revision is behind:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: IstioNotReady
+    message: Waiting for the operator to act on Istio openshift-gateway, for istiod v1.30-latest.
+Istio is ready but istiod is not:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: IstiodUnavailable
+    message: Waiting for a pod of istiod v1.30-latest to become available. See `kubectl -n openshift-ingress describe
+      deployment istiod-openshift-gateway` and its pods.
+ready:
+  conditions:
+  - type: ControllerReady
+    status: 'True'
+    reason: Ready
+    message: istiod v1.30.3 is available
+ready, with a later version on offer:
+  conditions:
+  - type: ControllerReady
+    status: 'True'
+    reason: Ready
+    message: istiod v1.30-latest is available
+ready, with a sick catalog:
+  conditions:
+  - type: ControllerReady
+    status: 'True'
+    reason: Ready
+    message: 'istiod v1.30-latest is available
+
+      OLM reports on Subscription openshift-operators/servicemeshoperator3: Why: the details. Check the catalog, channel
+      and version, and delete any ClusterServiceVersion of this operator that no Subscription refers to.'
+  warnings:
+  - 'ResolutionFailed: OLM reports on Subscription openshift-operators/servicemeshoperator3: Why: the details. Check the
+    catalog, channel and version, and delete any ClusterServiceVersion of this operator that no Subscription refers to.'
+ready, while the operator is upgraded:
+  steps:
+  - approved InstallPlan openshift-operators/a for servicemeshoperator3.v3.4.1
+  conditions:
+  - type: ControllerReady
+    status: 'True'
+    reason: Ready
+    message: 'istiod v1.30-latest is available
+
+      Approving InstallPlan openshift-operators/a for servicemeshoperator3.v3.4.1.'
+ready, with a newer operator:
+  conditions:
+  - type: ControllerReady
+    status: 'True'
+    reason: Ready
+    message: 'istiod v1.30-latest is available
+
+      servicemeshoperator3.v3.10.0 is installed, which is newer than the wanted servicemeshoperator3.v3.4.1. OLM does
+      not downgrade.'
+  warnings:
+  - 'OperatorNewer: servicemeshoperator3.v3.10.0 is installed, which is newer than the wanted servicemeshoperator3.v3.4.1.
+    OLM does not downgrade.'
+an empty ossm-catalog:
+  steps:
+  - created Istio openshift-gateway
+  - created NetworkPolicy istiod-allow
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: EmptyOverride
+    message: The annotation unsupported.do-not-use.openshift.io/ossm-catalog of GatewayClass openshift-default is empty.
+      Give it a value, or remove it.
+  warnings:
+  - 'EmptyOverride: The annotation unsupported.do-not-use.openshift.io/ossm-catalog of GatewayClass openshift-default
+    is empty. Give it a value, or remove it.'
+an empty ossm-version:
+  steps:
+  - created Istio openshift-gateway
+  - created NetworkPolicy istiod-allow
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: EmptyOverride
+    message: The annotation unsupported.do-not-use.openshift.io/ossm-version of GatewayClass openshift-default is empty.
+      Give it a value, or remove it.
+  warnings:
+  - 'EmptyOverride: The annotation unsupported.do-not-use.openshift.io/ossm-version of GatewayClass openshift-default
+    is empty. Give it a value, or remove it.'
+an empty istio-version:
+  steps:
+  - created Subscription servicemeshoperator3
+  - created NetworkPolicy istiod-allow
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: EmptyOverride
+    message: The annotation unsupported.do-not-use.openshift.io/istio-version of GatewayClass openshift-default is empty.
+      Give it a value, or remove it.
+  warnings:
+  - 'EmptyOverride: The annotation unsupported.do-not-use.openshift.io/istio-version of GatewayClass openshift-default
+    is empty. Give it a value, or remove it.'
+an empty ossm-channel:
+  steps:
+  - created Subscription servicemeshoperator3
+  - created Istio openshift-gateway
+  - created NetworkPolicy istiod-allow
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: Subscribing
+    message: 'Asking OLM for servicemeshoperator3.v3.4.1 with Subscription openshift-operators/servicemeshoperator3.
+
+      The annotation unsupported.do-not-use.openshift.io/ossm-channel of GatewayClass openshift-default is empty, so OLM
+      chooses.'
+  warnings:
+  - 'EmptyOverride: The annotation unsupported.do-not-use.openshift.io/ossm-channel of GatewayClass openshift-default
+    is empty, so OLM chooses.'

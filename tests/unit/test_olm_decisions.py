@@ -1,0 +1,305 @@
+"""What OLM mode writes and says, for each state that OLM and the operator can be in."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gatewright.model.objects import Ref, merge
+from gatewright.model.settings import Settings
+from tests.rig import olm
+from tests.rig.olm import OWNED, PACKAGE, SOME_TIME, WANTED, csv, csv_name, install_plan, subscription
+from tests.unit.olm_world import World, assert_golden, gateway_class, steps, told
+
+NAMES = Settings()
+SUBSCRIPTION, ISTIO = NAMES.subscription_ref, NAMES.istio_ref
+OLD, BETWEEN, NEXT = csv_name("3.2.0"), csv_name("3.3.0"), csv_name("3.10.0")
+LATER = {"metadata": {"creationTimestamp": "2026-01-01T00:00:05Z"}}
+
+
+def subscribed(*plans, installed=None, phase="Succeeded", says=None, overrides=None, **options):
+    """Each plan is (name, CSV names, keywords of `install_plan`)."""
+    world = World(gateway_class(overrides=overrides), **options).settle()
+    if installed:
+        world.change(SUBSCRIPTION, {"status": {"installedCSV": installed}})
+        world.put(*([csv(installed, phase, reason="Why", message="the details")] if phase else []))
+    if says:
+        entry = {"type": says, "status": "True", "reason": "Why", "message": "the details"}
+        world.change(SUBSCRIPTION, {"status": {"conditions": [entry]}})
+    return world.put(*(install_plan(name, world.subscription, *csvs, **more) for name, csvs, more in plans))
+
+
+def istio_says(world, generation=1, **status):
+    return world.change(ISTIO, {"status": olm.sail_status(generation, **status)})
+
+
+def running(*plans, **options):
+    return istio_says(subscribed(*plans, **{"installed": WANTED} | options))
+
+
+def beside(*others, **options):
+    return World(gateway_class(), *others, **options)
+
+
+def with_plan_of_another():
+    return subscribed().put(install_plan("a", subscription() | {"metadata": THEIRS}, WANTED))
+
+
+def with_later_plan():
+    world = subscribed(("b", [WANTED], {}))
+    return world.put(merge(install_plan("a", world.subscription, WANTED), LATER))
+
+
+def taken_over():
+    world = subscribed(("a", [WANTED], {}))
+    del world.subscription["metadata"]["annotations"][OWNED]
+    return world.change(SUBSCRIPTION, {"spec": {"channel": "theirs"}})
+
+
+def without_namespace():
+    return beside(subscription_namespace="operators")
+
+
+THEIRS = {"name": "x", "namespace": olm.OPERATORS, "uid": "another"}
+CREATE, APPROVE_A, APPROVE_B = [f"Write Subscription {PACKAGE}"], ["Amend InstallPlan a"], ["Amend InstallPlan b"]
+FAILED = {"phase": "Failed", "approved": True, "conditions": [{"type": "Installed", "message": "a CRD is invalid"}]}
+DEAD = NAMES.istiod_ref.stub() | {"status": {"availableReplicas": 0}}
+
+# name: (the cluster, the writes to Subscriptions and plans, the reason shown)
+CASES = {
+    "a new class": (beside, CREATE, "Subscribing"),
+    "no OLM": (lambda: beside(absent=["subscription", "istio"]), [], "OLMMissing"),
+    "no namespace for the Subscription": (without_namespace, [], "SubscriptionNamespaceMissing"),
+    "a Subscription for another package": (lambda: beside(subscription("a", package="b")), CREATE, "Subscribing"),
+    "another package at our name": (lambda: beside(subscription(package="b")), [], "SubscriptionNameTaken"),
+    "foreign, at our name": (lambda: beside(subscription()), [], "ForeignSubscription"),
+    "foreign, elsewhere, among others": (
+        lambda: beside(subscription("a", package="b"), subscription("mesh", "team", installed=WANTED)),
+        [],
+        "ForeignSubscription",
+    ),
+    "foreign, beside ours": (
+        lambda: subscribed(("a", [WANTED], {})).put(subscription("mesh", "team")),
+        [],
+        "ForeignSubscription",
+    ),
+    "foreign and newer": (lambda: beside(subscription(installed=NEXT)), [], "ForeignSubscription"),
+    "foreign and not comparable": (lambda: beside(subscription(installed="nightly")), [], "ForeignSubscription"),
+    "foreign and older": (lambda: beside(subscription(installed=OLD)), [], "SubscriptionConflict"),
+    "foreign and as old as the override": (
+        lambda: World(gateway_class(overrides={"ossm-version": OLD}), subscription(installed=OLD)),
+        [],
+        "ForeignSubscription",
+    ),
+    "foreign, and istiod ready": (lambda: istio_says(beside(subscription(installed=WANTED)).settle()), [], "Ready"),
+    "taken over by an admin": (taken_over, [], "ForeignSubscription"),
+    "two rival operators": (
+        lambda: beside(subscription("a", package="sailoperator"), subscription("b", package="servicemeshoperator")),
+        [],
+        "SubscriptionConflict",
+    ),
+    "ours is current": (subscribed, [], "WaitingForInstallPlan"),
+    "ours has an old version": (
+        lambda: subscribed().change(SUBSCRIPTION, {"spec": {"startingCSV": OLD}}),
+        CREATE,
+        "Subscribing",
+    ),
+    "ours has an added field": (
+        lambda: subscribed().change(SUBSCRIPTION, {"spec": {"config": {"nodeSelector": {"a": "b"}}}}),
+        CREATE,
+        "Subscribing",
+    ),
+    "ours has other metadata": (
+        lambda: subscribed().change(SUBSCRIPTION, {"metadata": {"annotations": {OWNED: "yes"}, "labels": {"a": "b"}}}),
+        [],
+        "WaitingForInstallPlan",
+    ),
+    "a ready plan": (lambda: subscribed(("a", [WANTED], {})), APPROVE_A, "InstallPlanRunning"),
+    "a plan in another phase": (
+        lambda: subscribed(("a", [WANTED], {"phase": "Planning"})),
+        [],
+        "WaitingForInstallPlan",
+    ),
+    "a plan of another owner": (with_plan_of_another, [], "WaitingForInstallPlan"),
+    "a plan that is approved": (lambda: subscribed(("a", [WANTED], {"approved": True})), [], "InstallPlanRunning"),
+    "a plan past the wanted version": (lambda: subscribed(("a", [NEXT], {})), [], "UnwantedInstallPlan"),
+    "a plan with no version": (lambda: subscribed(("a", [f"{PACKAGE}.nightly"], {})), [], "UnwantedInstallPlan"),
+    "a plan for others only": (lambda: subscribed(("a", ["kiali.v2.0.0"], {})), [], "WaitingForInstallPlan"),
+    "two candidates": (with_later_plan, APPROVE_A, "InstallPlanRunning"),
+    "two candidates of one second": (
+        lambda: subscribed(("a", [WANTED], {"generation": 10}), ("b", [WANTED], {"generation": 9})),
+        APPROVE_A,
+        "InstallPlanRunning",
+    ),
+    "two candidates, the newer approved": (
+        lambda: subscribed(("a", [WANTED], {}), ("b", [WANTED], {"approved": True})),
+        [],
+        "InstallPlanRunning",
+    ),
+    "two plans, one waiting": (
+        lambda: subscribed(("a", [WANTED], {}), ("b", [WANTED], {"phase": "Complete", "approved": True})),
+        APPROVE_A,
+        "InstallPlanRunning",
+    ),
+    "a step on the way": (lambda: subscribed(("a", [BETWEEN], {}), installed=OLD), APPROVE_A, "InstallPlanRunning"),
+    "a step back": (lambda: subscribed(("a", [OLD], {}), installed=BETWEEN), [], "WaitingForInstallPlan"),
+    "the override's version": (
+        lambda: subscribed(("a", [OLD], {}), ("b", [WANTED], {}), overrides={"ossm-version": OLD}),
+        APPROVE_A,
+        "InstallPlanRunning",
+    ),
+    "a shared plan": (lambda: subscribed(("a", [WANTED, "kiali.v2.0.0"], {})), [], "SharedInstallPlan"),
+    "a shared plan, allowed": (
+        lambda: subscribed(("a", [WANTED, "kiali.v2.0.0"], {}), approve_shared_plans=True),
+        APPROVE_A,
+        "InstallPlanRunning",
+    ),
+    "a failed plan": (lambda: subscribed(("a", [WANTED], FAILED)), [], "InstallPlanFailed"),
+    "a failed plan and a new one": (
+        lambda: subscribed(("a", [WANTED], FAILED), ("b", [WANTED], {})),
+        APPROVE_B,
+        "InstallPlanRunning",
+    ),
+    **{
+        f"OLM says {says}": (lambda says=says: subscribed(says=says), [], says)
+        for says in ("ResolutionFailed", "BundleUnpackFailed", "InstallPlanMissing", "CatalogSourcesUnhealthy")
+    },
+    "OLM is unpacking": (lambda: subscribed(says="BundleUnpacking"), [], "WaitingForInstallPlan"),
+    "a leftover CSV": (lambda: subscribed(says="ResolutionFailed").put(csv(WANTED)), [], "ResolutionFailed"),
+    "no CSV yet": (lambda: subscribed(installed=WANTED, phase=None), [], "OperatorInstalling"),
+    "the CSV is installing": (lambda: subscribed(installed=WANTED, phase="Installing"), [], "OperatorInstalling"),
+    "the CSV has failed": (lambda: running(phase="Failed"), [], "OperatorFailed"),
+    "no Istio CRD": (lambda: subscribed(installed=WANTED, absent=["istio"]), [], "WaitingForIstioCRD"),
+    "Istio has no status": (lambda: subscribed(installed=WANTED), [], "IstioNotReady"),
+    "Istio is not ready": (lambda: istio_says(running(), ready=False, why="no pod"), [], "IstioNotReady"),
+    "Istio cannot be applied": (lambda: istio_says(running(), reconciled=False, why="bad"), [], "IstioFailed"),
+    "Istio's status is old": (lambda: istio_says(running(), generation=0), [], "IstioNotReady"),
+    "the revision is behind": (
+        lambda: running().put(olm.sail_object(olm.ISTIO_REVISION, "v1.29.6")),
+        [],
+        "IstioNotReady",
+    ),
+    "Istio is ready but istiod is not": (lambda: running().put(DEAD), [], "IstiodUnavailable"),
+    "ready": (lambda: running().put(olm.sail_object(olm.ISTIO_REVISION)), [], "Ready"),
+    "ready, with a later version on offer": (lambda: running(("a", [NEXT], {})), [], "Ready"),
+    "ready, with a sick catalog": (lambda: running(says="ResolutionFailed"), [], "Ready"),
+    "ready, while the operator is upgraded": (lambda: running(("a", [WANTED], {}), installed=OLD), APPROVE_A, "Ready"),
+    "ready, with a newer operator": (lambda: running(installed=NEXT), [], "Ready"),
+    **{
+        f"an empty {key}": (lambda key=key: World(gateway_class(overrides={key: ""})), [], "EmptyOverride")
+        for key in ("ossm-catalog", "ossm-version")
+    },
+    "an empty istio-version": (lambda: World(gateway_class(overrides={"istio-version": ""})), CREATE, "EmptyOverride"),
+    "an empty ossm-channel": (lambda: World(gateway_class(overrides={"ossm-channel": ""})), CREATE, "Subscribing"),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_state_gets_its_writes_and_its_reason(name):
+    make, writes, reason = CASES[name]
+    world = make()
+    result = world.plan()
+    assert steps(result, "Subscription", "InstallPlan") == writes
+    assert result.conditions["ControllerReady"].reason == reason
+    assert list(result.conditions) == ["ControllerReady"]
+    world.settle()
+
+
+def test_the_words_of_each_state():
+    assert_golden("olm_mode", {name: told(make().plan()) for name, (make, _, _) in CASES.items()})
+
+
+def test_a_foreign_subscription_holds_up_neither_the_istio_object_nor_the_policy():
+    assert steps(beside(subscription()).plan()) == ["Write Istio openshift-gateway", "Write NetworkPolicy istiod-allow"]
+
+
+def test_all_four_overrides_of_the_oldest_class_are_used():
+    overrides = {"ossm-catalog": "mine", "ossm-channel": "fast", "ossm-version": OLD, "istio-version": "1.28.5"}
+    younger = merge(gateway_class("a", dict.fromkeys(overrides, "lost")), LATER)
+    world = World(gateway_class("b", overrides), younger).settle()
+    spec = world.subscription["spec"]
+    assert (spec["source"], spec["channel"], spec["startingCSV"]) == ("mine", "fast", OLD)
+    assert world.objects[ISTIO]["spec"]["version"] == "v1.28.5"
+
+
+def test_three_classes_on_one_node_behind_a_proxy_get_equal_entries_and_all_own_istio():
+    config = "config.openshift.io/v1"
+    single = Ref(config, "Infrastructure", "", "cluster").stub() | {
+        "status": {"infrastructureTopology": "SingleReplica"}
+    }
+    proxy = {"httpProxy": "http://a", "httpsProxy": "http://b", "noProxy": ".svc"}
+    world = World(*map(gateway_class, "abc"), single, Ref(config, "Proxy", "", "cluster").stub() | {"status": proxy})
+    istio = world.settle().objects[ISTIO]
+    a, b, c = istio["spec"]["values"]["gatewayClasses"].values()
+    assert a == b == c
+    assert a["horizontalPodAutoscaler"]["spec"]["minReplicas"] == 1
+    assert len(istio["spec"]["values"]["meshConfig"]["defaultConfig"]["proxyMetadata"]) == 6
+    assert [owner["name"] for owner in istio["metadata"]["ownerReferences"]] == ["a", "b", "c"]
+
+    world.put(gateway_class("a", deletionTimestamp=SOME_TIME)).settle()
+    assert [owner["name"] for owner in world.objects[ISTIO]["metadata"]["ownerReferences"]] == ["b", "c"]
+
+
+@pytest.mark.parametrize("group", ["inference.networking.k8s.io", "inference.networking.x-k8s.io"])
+def test_either_inference_crd_turns_the_extension_on(group):
+    crd = Ref("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", f"inferencepools.{group}").stub()
+    environment = beside(crd).settle().objects[ISTIO]["spec"]["values"]["pilot"]["env"]
+    assert environment["ENABLE_GATEWAY_API_INFERENCE_EXTENSION"] == "true"
+
+
+def test_an_emptied_version_keeps_the_running_one_and_still_follows_the_classes():
+    world = running().put(gateway_class(overrides={"istio-version": ""}), merge(gateway_class("new"), LATER)).settle()
+    assert world.objects[ISTIO]["spec"]["version"] == "v1.30-latest"
+    assert "new" in world.objects[ISTIO]["spec"]["values"]["gatewayClasses"]
+
+
+def test_new_values_leave_a_ready_class_ready_but_a_new_version_does_not():
+    world = running()
+    was = [world.plan().conditions["ControllerReady"].model_dump()]
+    world.put(gateway_class(conditions=was)).change(ISTIO, {"metadata": {"generation": 2}})
+    assert not world.plan().blocked
+    world.put(gateway_class(overrides={"istio-version": "v1.29.6"}, conditions=was))
+    assert world.plan().blocked
+    assert world.settle().change(ISTIO, {"metadata": {"generation": 3}}).plan().blocked
+
+
+def test_the_policy_goes_only_once_the_operator_has_removed_istiod():
+    world = running()
+    del world.objects[Ref.of(gateway_class())]
+    assert steps(world.plan()) == []
+    del world.objects[ISTIO]
+    assert steps(world.plan()) == ["Remove NetworkPolicy istiod-allow"]
+
+
+def test_a_hosted_cluster_that_leaves_loses_the_istio_object_and_keeps_its_operator():
+    result = running().plan(hosted=True, installation={"metadata": {"name": "edge", "deletionTimestamp": SOME_TIME}})
+    assert steps(result) == ["Remove Istio openshift-gateway", "Remove NetworkPolicy istiod-allow"]
+
+
+_VERSIONS = st.tuples(st.integers(2, 4), st.sampled_from([0, 4, 10]), st.integers(0, 2))
+_PLANS = st.tuples(_VERSIONS, st.sampled_from(["Planning", "RequiresApproval", "Complete", "Failed"]), st.booleans())
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(installed=_VERSIONS, offers=st.lists(_PLANS, max_size=5))
+def test_no_plan_is_approved_that_is_unfinished_shared_backward_or_past_the_wanted_version(installed, offers):
+    def name(version):
+        return csv_name(".".join(map(str, version)))
+
+    plans = [(str(n), [name(v), *["kiali.v1.0.0"] * shared], {"phase": p}) for n, (v, p, shared) in enumerate(offers)]
+    approved = [int(step.ref.name) for step in subscribed(*plans, installed=name(installed)).plan().actions]
+    fit = [n for n, (v, p, shared) in enumerate(offers) if installed < v <= (3, 4, 1) and p[0] == "R" and not shared]
+    assert approved == fit[-1:]
+
+
+@pytest.mark.parametrize("junk", [None, 7, "text", ["a", None], {"a": 1}])
+def test_malformed_objects_still_give_a_condition(junk):
+    world = subscribed(("a", [WANTED], {}), installed=OLD)
+    fields = {
+        "InstallPlan": {"spec": {"clusterServiceVersionNames": junk, "generation": junk}, "status": junk},
+        "ClusterServiceVersion": {"spec": junk, "status": {"phase": junk, "message": junk}},
+        "Subscription": {"status": {"conditions": junk, "installedCSV": junk}},
+        "Istio": {"status": {"conditions": junk, "observedGeneration": junk}},
+    }
+    for ref in [ref for ref in world.objects if ref.kind in fields]:
+        result = world.change(ref, fields[ref.kind]).plan()
+        assert result.conditions["ControllerReady"].status == "False"
