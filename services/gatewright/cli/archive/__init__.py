@@ -1,0 +1,1 @@
+"""The support bundle: collecting it, hiding its secrets, its file format, and planning from it."""

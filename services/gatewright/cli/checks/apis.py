@@ -1,0 +1,100 @@
+"""The versions of Kubernetes and of the Gateway API, against what the wanted Istio supports."""
+
+import asyncio
+import re
+
+from gatewright.cli.checks.results import Result, Scene, failed, listed, passed, skipped, warned
+from gatewright.model.kinds import CRD, GATEWAY_CLASS, INSTALLATION
+from gatewright.model.objects import Json, annotations_of
+
+_Minor = tuple[int, int]
+
+_OLDEST_KUBERNETES = (1, 29)  # as in Gatewright's chart
+# From Istio's release announcements: the first and last Kubernetes 1.x of each Istio 1.x.
+_SUPPORTED = {28: (29, 34), 29: (31, 35), 30: (32, 36), 31: (32, 36), 32: (33, 37)}
+_BUILT_FOR = {28: (1, 4), 29: (1, 4), 30: (1, 5)}
+
+_BUNDLE_VERSION = "gateway.networking.k8s.io/bundle-version"
+_REQUIRED = {"gatewayclasses": "v1", "gateways": "v1", "httproutes": "v1", "referencegrants": "v1beta1"}
+# From 1.30 on, istiod skips an older one of these, and says so only in its log.
+_MINIMUM = {"grpcroutes": (1, 1), "backendtlspolicies": (1, 4), "tlsroutes": (1, 5)}
+_INSTALL = "Apply `standard-install.yaml` of Gateway API {}, from github.com/kubernetes-sigs/gateway-api/releases."
+
+
+async def kubernetes(scene: Scene) -> list[Result]:
+    return [judge_kubernetes(scene.kubernetes, scene.istio_minor)]
+
+
+def judge_kubernetes(version: str, istio: _Minor | None) -> Result:
+    found, it = _minor(version), f"Kubernetes {version}"
+    if found is None:
+        return warned(f"The API server gives its version as {version!r}", "Check that it is 1.29 or later.")
+    if found < _OLDEST_KUBERNETES:
+        return warned(f"{it} is older than 1.29, so Gatewright's chart refuses it", "Upgrade the cluster.")
+    if istio is None or istio[0] != 1 or istio[1] not in _SUPPORTED:
+        return skipped(f"{it}; which versions that Istio supports is not known here")
+    first, last = _SUPPORTED[istio[1]]
+    span = f"Istio {_text(istio)} supports 1.{first} to 1.{last}"
+    if (1, first) <= found <= (1, last):
+        return passed(f"{it}; {span}")
+    fitting = [f"1.{each}" for each, (low, high) in _SUPPORTED.items() if (1, low) <= found <= (1, high)]
+    other = f"Choose Istio {' or '.join(fitting)}" if fitting else "Choose a newer Istio"
+    return warned(f"{it} is untested: {span}", f"{other}, or change the cluster's version. The install is not refused.")
+
+
+async def gateway_api(scene: Scene) -> list[Result]:
+    plurals = [*_REQUIRED, *_MINIMUM, "tcproutes", "listenersets"]
+    found = await asyncio.gather(*(scene.site.kube.get(CRD.ref(f"{p}.{GATEWAY_CLASS.group}")) for p in plurals))
+    return judge_gateway_api({p: crd for p, crd in zip(plurals, found, strict=True) if crd}, scene.istio_minor)
+
+
+def judge_gateway_api(crds: dict[str, Json], istio: _Minor | None) -> list[Result]:
+    """`crds` are by plural."""
+    istio = istio or (1, 30)
+    built_for = _BUILT_FOR.get(istio[1])
+    install = _INSTALL.format(f"{_text(built_for or (1, 5))} or later")
+    if not crds:
+        return [failed("The Gateway API CRDs are not installed", install)]
+    lacking = [f"{plural} at {version}" for plural, version in _REQUIRED.items() if not _serves(crds, plural, version)]
+    if lacking:
+        return [failed(f"istiod needs {listed(lacking)}, which the cluster does not serve", install)]
+
+    bundles = {plural: annotations_of(crd).get(_BUNDLE_VERSION, "") for plural, crd in crds.items()}
+    kinds = {plural: crd["spec"]["names"]["kind"] for plural, crd in crds.items()}
+    release, it = _minor(bundles["gateways"]), f"Gateway API {bundles['gateways'] or 'of an unknown version'}"
+    unserved = ["tcproutes", "listenersets", *(["tlsroutes"] if istio < (1, 30) else [])]
+    idle = [kinds[plural] for plural in unserved if plural in crds and istio <= (1, 30)]
+    remark = f"; istiod does not serve {listed(idle)}" if idle else ""
+    results = [passed(it + remark)]
+    if release and built_for and release < built_for:
+        results = [warned(f"{it} is older than the {_text(built_for)} of Istio {_text(istio)}{remark}", install)]
+    for plural, least in _MINIMUM.items() if istio >= (1, 30) else ():
+        if plural in crds and (_minor(bundles[plural]) or (0, 0)) < least:
+            state = f"is of {bundles[plural]}" if bundles[plural] else "has no bundle-version annotation"
+            message = f"istiod silently ignores every {kinds[plural]}: its CRD {state}, and {_text(least)} is needed"
+            results.append(warned(message, install))
+    return results
+
+
+async def installation_crd(scene: Scene) -> list[Result]:
+    site = scene.site
+    if await site.management.serves(INSTALLATION.api_versions[0], INSTALLATION.plural):
+        return [passed("The Installation CRD is served")]
+    if not site.deployed:
+        return [skipped("The Installation CRD is not there yet; Gatewright's chart brings it")]
+    message = "The Installation CRD is missing, so there is no `suspend` and there are no hosted clusters"
+    return [warned(message, "Run `kubectl apply --server-side -f helm/gatewright/crds/`.")]
+
+
+def _serves(crds: dict[str, Json], plural: str, version: str) -> bool:
+    versions = crds[plural]["spec"]["versions"] if plural in crds else []
+    return any(each["name"] == version and each.get("served") for each in versions)
+
+
+def _minor(version: str) -> _Minor | None:
+    found = re.match(r"v?(\d{1,9})\.(\d{1,9})", version)
+    return (int(found[1]), int(found[2])) if found else None
+
+
+def _text(version: _Minor) -> str:
+    return f"{version[0]}.{version[1]}"

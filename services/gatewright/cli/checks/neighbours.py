@@ -1,0 +1,96 @@
+"""Others in the cluster: a controller that serves our controller name, and other meshes and their operators."""
+
+from collections.abc import Iterator
+
+from gatewright.cli.checks.results import Result, Scene, failed, listed, passed, warned
+from gatewright.installer.inputs import list_kind
+from gatewright.model.conditions import CRDS_READY, INSTALLED
+from gatewright.model.kinds import GATEWAY_CLASS
+from gatewright.model.names import Names
+from gatewright.model.objects import Json, Ref, condition_of, dig, labels_of, name_of, namespace_of
+from gatewright.model.olm import is_our_subscription, place_of, text_at
+from gatewright.model.olm_kinds import SUBSCRIPTION
+
+_OPENSHIFTS_CONTROLLER = Ref("apps/v1", "Deployment", "openshift-ingress-operator", "ingress-operator")
+_ISTIOS_CONTROLLER_NAME = "istio.io/gateway-controller"
+_MESH_PACKAGES = ("servicemeshoperator", "servicemeshoperator3", "sailoperator")
+_ONE_ONLY = "Two controllers undo each other's work. Stop it first, or set another controller_name and revision."
+
+
+async def controller(scene: Scene) -> list[Result]:
+    kube, names = scene.site.kube, scene.site.settings
+    it, results = names.controller_name, []
+    openshifts = await kube.get(_OPENSHIFTS_CONTROLLER) if it == Names().controller_name else None
+    if openshifts and dig(openshifts, "spec", "replicas", default=1) > 0:
+        results.append(failed(f"OpenShift's ingress operator ({place_of(openshifts)}) serves {it}", _ONE_ONLY))
+    for istiod in await _other_istiods(scene):
+        if _controller_name(istiod) == it:
+            results.append(failed(f"Another istiod, {place_of(istiod)}, serves {it}", _ONE_ONLY))
+    if results:
+        return results
+
+    classes = [
+        each for each in await kube.list_all(GATEWAY_CLASS.ref()) if text_at(each, "spec", "controllerName") == it
+    ]
+    for each in classes:
+        if managers := sorted(set(_other_writers(each, names))):
+            message = f"{listed(managers)} has served GatewayClass {name_of(each)}, and may still be running"
+            results.append(warned(message, "Stop it before Gatewright starts; `gatewright plan` shows the takeover."))
+        elif condition_of(each, "Accepted").get("status") == "True" and not await kube.get(names.istiod_ref):
+            message = f"GatewayClass {name_of(each)} is Accepted although our istiod does not exist"
+            results.append(warned(message, "Unless istiod was just removed, find that controller and stop it."))
+    return results[:5] or [passed(f"No other controller is seen to serve {it}")]
+
+
+async def meshes(scene: Scene) -> list[Result]:
+    names, results = scene.site.settings, []
+    others = await _other_istiods(scene)
+    for istiod in others:
+        it = f"Another istiod, {place_of(istiod)},"
+        if labels_of(istiod).get("istio.io/rev") == names.revision:
+            remedy = "Remove it, or set another revision and release: webhooks and roles are named by revision."
+            results.append(failed(f"{it} has our revision, {names.revision}", remedy))
+        elif namespace_of(istiod) == names.operand_namespace:
+            remedy = "Set another operand_namespace, so that the two share no CA and no NetworkPolicy."
+            results.append(warned(f"{it} runs in our operand namespace", remedy))
+        else:
+            remedy = "They can run side by side. Both use Istio's CRDs, so have their owner keep those new enough."
+            results.append(warned(f"{it} runs a mesh of its own", remedy))
+    # In OLM mode these stand in the installer's way, and its own verdict says how.
+    subscriptions = (await list_kind(scene.site.kube, SUBSCRIPTION, names) or {}).values()
+    foreign = [
+        s for s in subscriptions if text_at(s, "spec", "name") in _MESH_PACKAGES and not is_our_subscription(s, names)
+    ]
+    for each in foreign:
+        message = f"Subscription {place_of(each)} installs {text_at(each, 'spec', 'name')}, which owns Istio's CRDs"
+        remedy = "Keep it at a version whose CRDs fit istiod; Gatewright does not write them."
+        results.append(warned(message, remedy if scene.mode == "helm" else "See the installer's verdict below."))
+    return results or [passed("There is no other istiod, and no other Subscription to a mesh operator")]
+
+
+async def _other_istiods(scene: Scene) -> list[Json]:
+    found = await scene.site.kube.list_all(Ref("apps/v1", "Deployment", "", ""), labels="app=istiod")
+    return [each for each in found if Ref.of(each) != scene.site.settings.istiod_ref]
+
+
+def _controller_name(istiod: Json) -> str:
+    containers = dig(istiod, "spec", "template", "spec", "containers", default=[])
+    variables = {each["name"]: each.get("value") for container in containers for each in container.get("env") or []}
+    return variables.get("PILOT_GATEWAY_API_CONTROLLER_NAME") or _ISTIOS_CONTROLLER_NAME
+
+
+def _other_writers(gateway_class: Json, names: Names) -> Iterator[str]:
+    """Who holds the marks of a class's installer, unless Gatewright has been there since."""
+    entries = dig(gateway_class, "metadata", "managedFields", default=[])
+    ours = max((each.get("time", "") for each in entries if _is_ours(each)), default="")
+    marks = [f'k:{{"type":"{type_}"}}' for type_ in (INSTALLED, CRDS_READY)]
+    for entry in entries:
+        conditions = dig(entry, "fieldsV1", "f:status", "f:conditions", default={})
+        finalizers = dig(entry, "fieldsV1", "f:metadata", "f:finalizers", default={})
+        marked = any(mark in conditions for mark in marks) or f'v:"{names.finalizer}"' in finalizers
+        if marked and not _is_ours(entry) and entry.get("time", "") > ours:
+            yield str(entry.get("manager"))
+
+
+def _is_ours(entry: Json) -> bool:
+    return str(entry.get("manager")).startswith("gatewright-") and entry["manager"] != "gatewright-cli"

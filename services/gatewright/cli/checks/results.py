@@ -1,0 +1,70 @@
+"""What a check is given, and what it answers."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from gatewright.cli.reach.site import Address, Site
+from gatewright.cli.reach.situation import Situation
+from gatewright.console.shapes import Shape
+from gatewright.installer.decide.choices import Choices
+from gatewright.model.versions import VersionError, minor
+
+Status = Literal["pass", "warn", "fail", "skip"]
+
+
+class Result(Shape):
+    check: str = ""
+    status: Status
+    message: str
+    remedy: str = ""
+
+
+class Report(Shape):
+    cluster: str
+    settings: str  # where they come from
+    notes: list[str]
+    items: list[Result]
+
+
+@dataclass(frozen=True)
+class Scene:
+    site: Site
+    address: Address
+    kubernetes: str
+    situation: Situation | None  # None when the installer's inputs cannot be read
+    choices: Choices | None
+
+    @property
+    def mode(self) -> str:
+        return self.choices.mode if self.choices else self.site.settings.mode or "helm"
+
+    @property
+    def version(self) -> str:
+        return self.choices.version if self.choices else self.site.settings.istio_version
+
+    @property
+    def istio_minor(self) -> tuple[int, int] | None:
+        try:
+            return minor(self.version)
+        except VersionError:
+            return None
+
+
+def passed(message: str) -> Result:
+    return Result(status="pass", message=message)
+
+
+def skipped(message: str) -> Result:
+    return Result(status="skip", message=message)
+
+
+def warned(message: str, remedy: str) -> Result:
+    return Result(status="warn", message=message, remedy=remedy)
+
+
+def failed(message: str, remedy: str) -> Result:
+    return Result(status="fail", message=message, remedy=remedy)
+
+
+def listed(names: list[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

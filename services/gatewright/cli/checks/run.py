@@ -1,0 +1,59 @@
+"""Runs all checks at once. One that cannot be made says so, and the others go on."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from gatewright.cli.checks import apis, neighbours, own, rights, room
+from gatewright.cli.checks.results import Report, Result, Scene, failed, warned
+from gatewright.cli.reach.site import Address, Site
+from gatewright.cli.reach.situation import Situation, Surveyor, choices_of
+from gatewright.kube.errors import Unreachable
+from gatewright.model.errors import GatewrightError
+
+Check = Callable[[Scene], Awaitable[list[Result]]]
+
+CHECKS: dict[str, Check] = {
+    "kubernetes": apis.kubernetes,
+    "gateway-api": apis.gateway_api,
+    "rights": rights.rights,
+    "controller": neighbours.controller,
+    "meshes": neighbours.meshes,
+    "capacity": room.capacity,
+    "metrics": room.metrics,
+    "load-balancer": room.load_balancer,
+    "helm": own.helm,
+    "charts": own.charts,
+    "installation-crd": apis.installation_crd,
+    "nats": own.nats,
+    "services": own.services,
+    "installer": own.installer,
+}
+
+
+async def run_checks(site: Site, address: Address, situation: Situation | None = None) -> Report:
+    """An unreachable cluster is an error, and no report."""
+    version, results = await site.kubernetes_version(), []
+    try:
+        situation = situation or await Surveyor(site).look()
+    except Unreachable:
+        raise
+    except GatewrightError as error:
+        message = f"The installer's inputs cannot be read with your account: {error.cause}"
+        results.append(_named("inputs", failed(message, error.remedy or "Run it as a cluster administrator.")))
+    scene = Scene(site, address, version, situation, choices_of(situation.facts, site.settings) if situation else None)
+    for found in await asyncio.gather(*(_run(name, check, scene) for name, check in CHECKS.items())):
+        results += found
+    return Report(cluster=site.name, settings=site.settings_origin, notes=site.notes, items=results)
+
+
+async def _run(name: str, check: Check, scene: Scene) -> list[Result]:
+    try:
+        results = await check(scene)
+    except GatewrightError as error:
+        results = [warned(f"Could not be checked: {error.cause}", error.remedy or "Try again.")]
+    return [_named(name, result) for result in results]
+
+
+def _named(name: str, result: Result) -> Result:
+    message = result.message.rstrip(".")
+    return result.model_copy(update={"check": name, "message": message})

@@ -1,0 +1,99 @@
+"""`gatewright plan`: what the installer would create, change and delete. It writes nothing to the cluster."""
+
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gatewright.cli import common
+from gatewright.cli.common import Output
+
+if TYPE_CHECKING:
+    from gatewright.cli.preview.shapes import Preview
+    from gatewright.cli.preview.what_if import WhatIf
+    from gatewright.cli.reach.site import Address
+
+app = typer.Typer()
+
+EXIT_CHANGES, EXIT_BLOCKED = 3, 4
+
+
+class Mode(StrEnum):
+    helm = "helm"
+    olm = "olm"
+
+
+@app.command()
+def plan(
+    version: Annotated[str | None, typer.Option(help="What if the version were this, such as v1.31-latest?")] = None,
+    mode: Annotated[Mode | None, typer.Option(case_sensitive=False, help="What if the mode were this?")] = None,
+    filename: Annotated[
+        str | None,
+        typer.Option("--filename", "-f", metavar="FILE", help="What if this were the Installation? - reads stdin."),
+    ] = None,
+    bundle: Annotated[
+        Path | None, typer.Option("--from", metavar="BUNDLE", help="Plan offline, from `gatewright bundle`'s archive.")
+    ] = None,
+    exit_code: Annotated[
+        bool, typer.Option("--exit-code", help="Exit with 3 if there are changes, and 4 if the plan is blocked.")
+    ] = False,
+    full: Annotated[bool, typer.Option("--full", help="Show every line, also of a new release's objects.")] = False,
+    cluster: common.ClusterOption = None,
+    output: common.OutputOption = Output.text,
+    namespace: common.NamespaceOption = None,
+    context: common.ContextOption = None,
+    kubeconfig: common.KubeconfigOption = None,
+    config: common.ConfigOption = None,
+) -> None:
+    """Show what the installer would change, and whether istiod or the gateways would restart.
+
+    It writes nothing to the cluster, and needs no NATS and no running Gatewright.
+    """
+    if bundle and any(each is not None for each in (version, mode, filename, cluster)):
+        problem = "a bundle is one cluster at one moment, so it takes no --version, --mode, -f or --cluster"
+        raise typer.BadParameter(problem, param_hint="--from")
+
+    from gatewright.cli.preview.text import lines
+    from gatewright.cli.preview.what_if import WhatIf, read_manifest
+    from gatewright.cli.reach.site import Address
+    from gatewright.model.objects import name_of
+    from gatewright.model.versions import normalize
+
+    if bundle:
+        result = common.run(_offline(bundle))
+    else:
+        manifest = None if filename is None else read_manifest(filename, cluster)
+        spelled = {Mode.helm: "Helm", Mode.olm: "OLM", None: None}[mode]
+        asked = WhatIf(manifest, None if version is None else normalize(version), spelled)
+        address = Address(name_of(manifest) if manifest else cluster, namespace, context, kubeconfig, config)
+        result = common.run(_live(address, asked))
+    if output is Output.text:
+        print("\n".join(lines(result, full=full)))
+    else:
+        common.print_data(result.model_dump(mode="json"), output)
+    if exit_code:
+        raise typer.Exit(EXIT_BLOCKED if result.blockers else EXIT_CHANGES if result.changes else 0)
+
+
+async def _live(address: "Address", asked: "WhatIf") -> "Preview":
+    from gatewright.cli.preview.build import preview
+    from gatewright.cli.preview.render import render_all
+    from gatewright.cli.reach.site import enter, open_management
+    from gatewright.cli.reach.situation import Surveyor
+
+    async with open_management(address) as home:
+        stored = await home.installation(required=asked.manifest is None)
+        installation = asked.applied_to(stored, home.name, home.settings)
+        async with enter(home, installation or stored) as site:
+            surveyor = Surveyor(site)
+            situation = await surveyor.look(installation, may_pull=True)
+            situation = replace(situation, notes=asked.notes(situation.facts, site.settings) + situation.notes)
+            return preview(situation, site.settings, await render_all(surveyor, situation))
+
+
+async def _offline(bundle: Path) -> "Preview":
+    from gatewright.cli.archive.replay import replay
+
+    return replay(bundle)

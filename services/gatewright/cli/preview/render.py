@@ -1,0 +1,79 @@
+"""What Helm would apply for a step of the plan. Helm only renders, and contacts no cluster."""
+
+import asyncio
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+
+from gatewright.cli.preview.stages import stages, steps
+from gatewright.cli.reach.situation import Situation, Surveyor
+from gatewright.helm.inputs import to_yaml
+from gatewright.helm.postrender import apply_pins
+from gatewright.helm.runner import Helm, HelmError, HelmMissing
+from gatewright.installer.decide.actions import Deploy
+from gatewright.installer.decide.facts import Facts
+from gatewright.installer.decide.repair import RELEASE_ANNOTATION
+from gatewright.kube.errors import Forbidden
+from gatewright.model.objects import Json, Ref, annotations_of
+from gatewright.model.release import Pin, parse_manifest
+from gatewright.model.yamltext import dump
+
+
+@dataclass(frozen=True)
+class Rendered:
+    version: str
+    values: Json
+    objects: tuple[Json, ...] = ()
+    taken: tuple[Ref, ...] = ()  # exist already and are not the release's, so Helm would refuse
+    error: str = ""  # the chart refuses these values
+
+    def fits(self, step: Deploy) -> bool:
+        return (self.version, self.values) == (step.version, step.values)
+
+
+async def render_all(surveyor: Surveyor, situation: Situation) -> list[Rendered]:
+    """Raises `HelmMissing`, but only if there is something to render."""
+    return [
+        await _render(surveyor, step, facts, situation.kubernetes, later=later)
+        for step, facts, later in steps(stages(situation.facts, surveyor.site.settings))
+        if isinstance(step, Deploy)
+    ]
+
+
+async def _render(surveyor: Surveyor, step: Deploy, facts: Facts, kubernetes: str, *, later: bool) -> Rendered:
+    settings, releases = surveyor.site.settings, facts.releases
+    kept = {"deployed": releases.deployed, "good": releases.good}.get(step.source)
+    helm = Helm({}, settings.operand_namespace, settings.release)
+    numbers = re.match(r"v?\d+\.\d+\.\d+", kubernetes)
+    try:
+        chart = kept or surveyor.shelf.store.chart(step.version)
+        objects = await helm.render(
+            chart, step.values, upgrade=releases.last is not None, kube_version=numbers[0] if numbers else None
+        )
+    except HelmMissing:
+        raise
+    except HelmError as error:
+        return Rendered(step.version, step.values, error=str(error))
+    placed = await surveyor.gatherer.releases.place([_pinned(obj, step.pins) for obj in objects])
+    known = {Ref.of(obj) for obj in releases.deployed.objects} if releases.deployed else set()
+    new = [] if later else [Ref.of(obj) for obj in placed if Ref.of(obj) not in known]
+    foreign = await asyncio.gather(*(_is_anothers(surveyor, ref) for ref in new))
+    return Rendered(step.version, step.values, placed, tuple(ref for ref, no in zip(new, foreign, strict=True) if no))
+
+
+def _pinned(obj: Json, pins: tuple[Pin, ...]) -> Json:
+    """By the very code that Helm runs as its post-renderer."""
+    ref = Ref.of(obj)
+    wire = [
+        (ref.kind, pin.ref.namespace, ref.name, pin.pointer, None if pin.value is None else to_yaml(pin.value))
+        for pin in pins
+        if (pin.ref.kind, pin.ref.name) == (ref.kind, ref.name)
+    ]
+    return parse_manifest(apply_pins(dump(obj), wire))[0] if wire else obj
+
+
+async def _is_anothers(surveyor: Surveyor, ref: Ref) -> bool:
+    live = None
+    with suppress(Forbidden):
+        live = await surveyor.site.kube.get(ref, metadata_only=True)
+    return live is not None and annotations_of(live).get(RELEASE_ANNOTATION) != surveyor.site.settings.release

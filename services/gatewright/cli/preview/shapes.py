@@ -1,0 +1,45 @@
+"""A preview, as `plan -o json` prints it."""
+
+from typing import Literal
+
+from gatewright.console.shapes import Shape
+
+Verb = Literal["create", "change", "delete"]
+
+
+class Change(Shape):
+    action: Verb
+    kind: str
+    namespace: str = ""
+    name: str
+    why: str = ""
+    by_helm: bool = False  # one of the release's objects, which Helm writes
+    later: bool = False  # follows once another controller has done its part
+    diff: list[str]
+
+
+class Effect(Shape):
+    subject: Literal["istiod", "gateways"]
+    effect: Literal["stop", "restart", "may-restart"]
+    causes: list[str]
+    gateways: list[str]
+
+
+class Remark(Shape):
+    reason: str
+    message: str
+
+
+class Preview(Shape):
+    cluster: str
+    settings: str  # where they come from
+    mode: str
+    version: str  # installed
+    wanted_version: str
+    suspended: bool
+    notes: list[str]
+    blockers: list[Remark]
+    waiting: list[Remark]
+    warnings: list[Remark]
+    changes: list[Change]
+    effects: list[Effect]

@@ -1,0 +1,85 @@
+"""Suspends and resumes a cluster through its Installation. A hosted cluster itself need not be reachable."""
+
+import secrets
+import time
+from contextlib import suppress
+
+from gatewright.cli.common import note
+from gatewright.cli.reach.site import Address, Site, open_management
+from gatewright.installer.decide.choices import our_classes
+from gatewright.installer.decide.facts import Facts
+from gatewright.installer.decide.objects import amend
+from gatewright.installer.inputs import survey
+from gatewright.kube.errors import Conflict
+from gatewright.model.errors import GatewrightError
+from gatewright.model.kinds import GATEWAY_CLASS, INSTALLATION
+from gatewright.model.names import RESUME_ANNOTATION
+from gatewright.model.objects import Json, dig, is_deleting, timestamp
+from gatewright.runtime.cluster import secret_name
+
+
+async def suspend(address: Address) -> str:
+    async with open_management(address) as site:
+        installation = await _installation(site)
+        if installation is None:
+            if not await _has_crd(site):
+                raise GatewrightError(
+                    f"a suspension is kept in an Installation, and the cluster lacks the CRD {INSTALLATION.crd_name}",
+                    "Apply it with `kubectl apply --server-side -f helm/gatewright/crds/`, or stop the installer.",
+                )
+            with suppress(Conflict):
+                await site.management.create(INSTALLATION.ref(site.name).stub() | {"spec": {"suspend": True}})
+                return f"Created Installation {site.name}. {_suspended(site)}"
+            installation = await _installation(site) or {}
+        if dig(installation, "spec", "suspend"):
+            return f"Cluster {site.name} is suspended already."
+        await _patch(site, installation, {"spec": {"suspend": True}})
+        return _suspended(site)
+
+
+async def resume(address: Address) -> str:
+    fresh = {"metadata": {"annotations": {RESUME_ANNOTATION: f"{timestamp(time.time())}-{secrets.token_hex(3)}"}}}
+    async with open_management(address) as site:
+        installation = await _installation(site)
+        suspended = bool(dig(installation, "spec", "suspend"))
+        if carrier := installation or await _oldest_class(site):
+            # Removed rather than false, so that it does not stay ours for another's server-side apply to clash with.
+            await _patch(site, carrier, fresh | ({"spec": {"suspend": None}} if suspended else {}))
+        else:
+            return f"Cluster {site.name} is not suspended, and has no GatewayClass whose upgrade could be held."
+        state = "is resumed" if suspended else "was not suspended"
+        return f"Cluster {site.name} {state}. If an upgrade was held, it is tried once more."
+
+
+def _suspended(site: Site) -> str:
+    flag = f" --cluster {site.name}" if site.hosted else ""
+    return f"Cluster {site.name} is suspended: the installer starts no write there until `gatewright resume{flag}`."
+
+
+async def _installation(site: Site) -> Json | None:
+    """Refuses one that the installer ignores, since changing it would do nothing."""
+    for text in site.notes:
+        note(f"note: {text}")
+    found = await site.management.get(INSTALLATION.ref(site.name))
+    if found and bool(secret_name(found)) != site.hosted:
+        raise GatewrightError(
+            f"Installation {site.name} has {'no' if site.hosted else 'a'} kubeconfigSecretRef, and the cluster that "
+            f"Gatewright runs on is named {site.settings.cluster_name}, so the installer does not use it",
+            "Check --cluster and GATEWRIGHT_CLUSTER_NAME, or create it again under the right name.",
+        )
+    return found or await site.installation()
+
+
+async def _has_crd(site: Site) -> bool:
+    return await site.management.serves(INSTALLATION.api_versions[0], INSTALLATION.plural)
+
+
+async def _oldest_class(site: Site) -> Json | None:
+    watched, _ = await survey(site.management, site.management, site.settings, [GATEWAY_CLASS])
+    classes = our_classes(Facts(now=time.time(), watched=watched), site.settings)
+    return next((each for each in classes if not is_deleting(each)), None)
+
+
+async def _patch(site: Site, obj: Json, changes: Json) -> None:
+    step = amend(obj, changes, versioned=False)
+    await site.management.patch(step.ref, step.patch)
