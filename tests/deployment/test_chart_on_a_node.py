@@ -47,7 +47,7 @@ class Release:
         return self.api.request("GET", f"/api/v1/namespaces/{NAMESPACE}/pods/{pod}:8080/proxy/metrics").decode()
 
     def calls(self, since=0):
-        return [call for call in self.node.audit()[since:] if call["user"]["username"].startswith(ACCOUNTS)]
+        return [call for call in self.node.audit()[since:] if call["user"].get("username", "").startswith(ACCOUNTS)]
 
     def secrets(self):
         return {
@@ -108,7 +108,8 @@ def step(request, release, failed_steps):
     yield
     if request.session.testsfailed > failures:
         failed_steps.append(request.node.name)
-        print(release.node.kubectl("get", "pods,events", "--all-namespaces")[-12000:])
+        print(release.node.kubectl("get", "pods", "--all-namespaces"))
+        print(release.node.kubectl("events", "--all-namespaces", "--types=Warning")[-5000:])
         print(release.node.kubectl("get", "gatewayclasses", "-o", "yaml"))
         flags = ["--selector=app.kubernetes.io/name=gatewright", "--prefix", "--tail=25"]
         print(release.node.kubectl("logs", "--namespace", NAMESPACE, *flags, check=False).stdout)

@@ -64,16 +64,20 @@ def _installer() -> Iterator[Right]:
     yield Right(_RBAC, "clusterroles", ("escalate", "bind"))
     yield Right(_RBAC, "roles", ("escalate", "bind"), "{operand_namespace}")
     yield Right("", "secrets", ("get", "create", "update", "delete"), option="pullSecretsEverywhere")
-    yield _on(olm_kinds.SUBSCRIPTION, "get", "list", "create", "patch")
-    yield _on(olm_kinds.INSTALL_PLAN, "get", "patch")
-    yield _on(olm_kinds.ISTIO, "get", "list", "create", "update", "patch", "delete")
+    # Not by a Role, since the Subscription's namespace exists only where OLM does.
+    yield _on(olm_kinds.SUBSCRIPTION, "list", "create")
+    yield replace(_on(olm_kinds.SUBSCRIPTION, "get", "update"), name="{subscription}")
+    yield _on(olm_kinds.INSTALL_PLAN, "list", "patch")
+    yield _on(olm_kinds.ISTIO, "get", "list", "update", "delete")
+    yield replace(_on(olm_kinds.ISTIO, "create"), name="")  # a request to create carries no name
     yield _on(olm_kinds.ISTIO_REVISION, "get", "list")
 
 
 def _status() -> Iterator[Right]:
     yield _KUBECONFIGS
-    for kind in (kinds.GATEWAY_CLASS, kinds.INSTALLATION, kinds.CLUSTER_OPERATOR):
-        yield _on(kind, "patch", subresource="status")
+    yield _on(kinds.GATEWAY_CLASS, "patch", subresource="status")
+    yield _on(kinds.INSTALLATION, "patch", subresource="status")
+    yield _on(kinds.CLUSTER_OPERATOR, "update", subresource="status")
     yield _on(kinds.CLUSTER_OPERATOR, "get", "create")
     yield Right("", "events", ("get", "create"))
 

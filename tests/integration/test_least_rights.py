@@ -1,0 +1,115 @@
+"""The services under the roles that the chart gives them. Whatever they do, the API server refuses none of it."""
+
+import pytest
+import yaml
+
+from gatewright.model.settings import Settings
+from gatewright.sandbox import olm_part
+from tests.deployment.chart import NAMESPACE, render
+from tests.rig import GATEWAY_API, ISTIOD, NETWORK_POLICY, OPERAND_NAMESPACE, RELEASE, class_ref, ref, wait_for
+from tests.rig.mesh import CORE
+
+SECRETS = "gatewright-secrets"
+INSTALLATION = ("gatewright.dev/v1alpha1", "Installation", None, "kubernetes")
+OPERATOR = ("config.openshift.io/v1", "ClusterOperator", None, "mesh")
+RBAC = "rbac.authorization.k8s.io/v1"
+
+
+@pytest.fixture
+def deployed(cluster, mesh):
+    cluster.install_crds("installation", "olm", "sail", "openshift")
+    cluster.make_namespace(NAMESPACE)
+    objects = render({"rbac": {"pullSecretsEverywhere": True}})
+    for obj in objects:
+        if obj["kind"] in ("Namespace", "ServiceAccount") or obj["apiVersion"] == RBAC:
+            cluster.apply(obj)
+    for name in CORE:
+        token = cluster.service_account_token(NAMESPACE, f"gatewright-{name}")
+        env = {"KUBECONFIG": cluster.kubeconfig(name, credentials={"token": token})}
+        gates = "GatewayNetworkPolicyAllNamespaces=true"
+        options = {"cluster_operators": "mesh", "subscription_cluster_operator": "mesh", "feature_gates": gates}
+        mesh.serve(name, wait=False, env=env, secrets_namespace=SECRETS, **options)
+    for service in mesh.services:
+        service.wait_ready()
+    yield cluster
+    calls = [call for call in cluster.audit.calls() if call.user.startswith("system:serviceaccount:")]
+    assert calls and {repr(call) for call in calls if call.code == 403} == set()
+
+
+def configure(cluster, **spec):
+    cluster.apply(
+        {"apiVersion": INSTALLATION[0], "kind": "Installation", "metadata": {"name": "kubernetes"}, "spec": spec}
+    )
+
+
+def pull_secret(cluster, text):
+    metadata = {"name": "pull", "namespace": SECRETS}
+    return cluster.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"key": text}})
+
+
+def copies_match(cluster, source):
+    return all(cluster.get("v1", "Secret", at, "pull")["data"] == source["data"] for at in (OPERAND_NAMESPACE, "team"))
+
+
+def until_ready(cluster, version="", meanwhile=lambda: None):
+    def ready():
+        meanwhile()
+        condition = cluster.condition("ControllerReady")
+        return condition["status"] == "True" and version in condition["message"]
+
+    wait_for(ready, explain=lambda: cluster.get(*class_ref()).get("status"))
+
+
+def test_both_modes_work_from_install_to_removal(deployed):
+    cluster, names = deployed, Settings()
+    cluster.make_namespace("team", {"gatewright.dev/pull-secrets": "true"})
+    pull_secret(cluster, "one")
+    pulls = {"imagePullSecrets": [{"name": "pull"}]}
+    configure(cluster, version="v1.29.6", replicas=2, **pulls)
+    cluster.make_class()
+    spec = {"gatewayClassName": "openshift-default", "listeners": [{"name": "http", "port": 80, "protocol": "HTTP"}]}
+    metadata = {"name": "web", "namespace": "team"}
+    gateway = cluster.create({"apiVersion": GATEWAY_API, "kind": "Gateway", "metadata": metadata, "spec": spec})
+    until_ready(cluster, "1.29.6", cluster.mark_istiod_available)
+    cluster.wait_condition("Ready", of=INSTALLATION)
+    wait_for(lambda: cluster.get(*ref(gateway))["metadata"]["labels"]["istio.io/rev"])
+    cluster.wait_exists(*NETWORK_POLICY[:2], "team", "web-allow")
+    changed = pull_secret(cluster, "two")
+    wait_for(lambda: copies_match(cluster, changed))
+
+    # A repair of one object of each kind in the release, and of a role's rules.
+    manifest = cluster.helm("get", "manifest", RELEASE, "--namespace", OPERAND_NAMESPACE)
+    victims = {obj["kind"]: cluster.get(*ref(obj)) for obj in yaml.safe_load_all(manifest) if obj}
+    for obj in victims.values():
+        cluster.delete(*ref(obj))
+    for obj in victims.values():
+        cluster.wait_exists(*ref(obj))
+    cluster.patch(*ref(victims["ClusterRole"]), {"rules": []})
+    wait_for(lambda: cluster.get(*ref(victims["ClusterRole"]))["rules"])
+    wait_for(lambda: cluster.events("Repaired"))
+
+    configure(cluster, version="v1.30.3", **pulls)
+    until_ready(cluster, "1.30.3", cluster.mark_istiod_available)
+
+    cluster.delete(*class_ref())
+    for gone in (class_ref(), ISTIOD, NETWORK_POLICY, ("v1", "Secret", "team", "pull")):
+        cluster.wait_gone(*gone)
+
+    olm_part.prepare(cluster, names)
+    configure(cluster, mode="OLM")
+    cluster.make_class()
+
+    def play_olm():
+        olm_part.play(cluster, names)
+        if cluster.get(*ISTIOD):
+            cluster.mark_istiod_available()
+
+    until_ready(cluster, meanwhile=play_olm)
+    cluster.wait_condition("Available", of=OPERATOR)
+    cluster.patch(*names.subscription_ref, {"spec": {"channel": "another"}})
+    cluster.patch(*names.istio_ref, {"spec": {"namespace": OPERAND_NAMESPACE, "values": {"pilot": {"enabled": False}}}})
+    wait_for(lambda: cluster.get(*names.subscription_ref)["spec"]["channel"] == "stable")
+    wait_for(lambda: cluster.get(*names.istio_ref)["spec"]["values"]["pilot"]["enabled"])
+
+    configure(cluster, mode="Helm")
+    cluster.wait_gone(*names.istio_ref)
