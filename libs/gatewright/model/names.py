@@ -26,7 +26,7 @@ INSTALLATION_FINALIZER = OWN_PREFIX + "uninstall"
 
 
 class Names(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
     controller_name: QualifiedName = Field(
         "openshift.io/gateway-controller/v1", description="Classes with this `spec.controllerName` are ours."

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from gatewright.model.endpoints import EndpointSettings
 from gatewright.model.gates import parse_gates
 from gatewright.model.names import DnsLabel, DnsName, Names
+from gatewright.model.versions import is_exact
 from gatewright.model.yamltext import YamlError, load_one
 
 Mode = Literal["helm", "olm"]
@@ -54,6 +55,13 @@ def _cluster_name(name: str) -> str:
     if name in (".", "..") or "/" in name or not name.isprintable():
         raise ValueError("must be usable as a file name")
     return name
+
+
+def _exact_version(version: str) -> str:
+    exact = "v" + version.removeprefix("v")
+    if not is_exact(exact):
+        raise ValueError("must be an exact version, such as v1.30.3")
+    return exact
 
 
 def _cache(folder: str) -> Path:
@@ -107,8 +115,8 @@ class Settings(Names):
         "auto", description="`openshift`, `kubernetes`, or `auto` to tell by the APIs served."
     )
     hub: str = Field("docker.io/istio", pattern=r"^\S+$", description="The registry path of `pilot` and `proxyv2`.")
-    images: Annotated[dict[str, Images], BeforeValidator(_from_yaml)] = Field(
-        {}, description="Whole images for exact versions, as in `{v1.30.3: {istiod: IMAGE, proxy: IMAGE}}`."
+    images: Annotated[dict[Annotated[str, AfterValidator(_exact_version)], Images], BeforeValidator(_from_yaml)] = (
+        Field({}, description="Whole images for exact versions, as in `{v1.30.3: {istiod: IMAGE, proxy: IMAGE}}`.")
     )
     priority_class: str = Field(
         "", description="istiod's priority class. Empty means `system-cluster-critical` on OpenShift, else none."

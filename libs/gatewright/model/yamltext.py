@@ -33,10 +33,11 @@ _Dumper.add_representer(
 )
 
 
-def load_all(text: str | bytes) -> list[Any]:
+def load_all(text: str | bytes, *, unique_keys: bool = False) -> list[Any]:
     """Every document that holds something. Bytes may be UTF-8 or, with a byte order mark, UTF-16."""
     try:
-        return [document for document in yaml.load_all(text, _Loader) if document is not None]
+        documents = yaml.load_all(text, _CarefulLoader if unique_keys else _Loader)
+        return [document for document in documents if document is not None]
     except yaml.MarkedYAMLError as error:
         # The exception's own text quotes the offending line, which may hold a secret.
         where = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
@@ -45,9 +46,22 @@ def load_all(text: str | bytes) -> list[Any]:
         raise YamlError(f"not valid YAML: {str(error).splitlines()[0]}") from None
 
 
-def load_one(text: str | bytes) -> Any:
+class _CarefulLoader(_Loader):  # type: ignore[misc]
+    """For what people write. PyYAML would silently keep the last of two equal keys."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"{key.value[:80]} is given twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def load_one(text: str | bytes, *, unique_keys: bool = False) -> Any:
     """The only document, or None when there is none."""
-    documents = load_all(text)
+    documents = load_all(text, unique_keys=unique_keys)
     if len(documents) > 1:
         raise YamlError(f"{len(documents)} YAML documents where one was expected")
     return documents[0] if documents else None

@@ -49,7 +49,7 @@ def load_settings(
 def parse_config(text: str | bytes, origin: str) -> Json:
     """A config file's settings. A key with no value is unset, and dashes count as underscores."""
     try:
-        values = load_one(text) or {}
+        values = load_one(text, unique_keys=True) or {}
     except YamlError as error:
         raise SettingsError(f"{origin}: {error.cause}") from None
     if not isinstance(values, dict):

@@ -59,7 +59,13 @@ async def _run(settings: Settings, factories: Sequence[Callable[[Settings], Serv
     services = [make(settings) for make in factories]
     tasks = {service: asyncio.create_task(service.run(), name=service.name) for service in services}
     config = uvicorn.Config(
-        _app(tasks), log_config=None, access_log=False, ws="none", lifespan="off", timeout_graceful_shutdown=1
+        _app(tasks),
+        log_config=None,
+        access_log=False,
+        ws="none",
+        lifespan="off",
+        proxy_headers=False,
+        timeout_graceful_shutdown=1,
     )
     server = _Server(config)
     http = asyncio.create_task(server.serve([listener]), name="http")

@@ -11,7 +11,18 @@ from gatewright.bus import subjects
 from gatewright.bus.bus import Bus
 from gatewright.bus.codec import new_id
 from gatewright.bus.errors import BusError
-from gatewright.installer.decide.actions import Action, Amend, Deploy, Plan, Uninstall, Unlock, Write
+from gatewright.installer.decide.actions import (
+    HELM_KEY,
+    Action,
+    Amend,
+    Deploy,
+    Plan,
+    Remove,
+    Uninstall,
+    Unlock,
+    Write,
+    WriteCrd,
+)
 from gatewright.installer.decide.choices import our_classes
 from gatewright.installer.decide.drift import culprit
 from gatewright.installer.decide.facts import Facts
@@ -66,7 +77,9 @@ class Journal:
 
     @property
     def cause(self) -> Cause:
-        return self._input or next(iter(self._causes.values()), Cause("a periodic look"))
+        """The echoes of our own writes come last: they continue a story, and start none."""
+        causes = sorted(self._causes.values(), key=lambda cause: cause.writer in OUR_MANAGERS)
+        return self._input or next(iter(causes), Cause("a look at the whole cluster"))
 
     @property
     def burst_left(self) -> float:
@@ -109,7 +122,15 @@ class Journal:
             self._record(new_id(), entry, facts, cause.text, step)
 
     def failed(self, step: Action, facts: Facts, failure: Failure) -> None:
-        self._warn(facts, failure.reason, failure.message, step)
+        if step.key == HELM_KEY:
+            reason = failure.reason
+        else:
+            created = (isinstance(step, Write) and not step.live) or (
+                isinstance(step, WriteCrd) and not step.resource_version
+            )
+            verb = "Delete" if isinstance(step, Remove) else "Create" if created else "Update"
+            reason = f"{step.key.partition(' ')[0]}{verb}Failed"
+        self._warn(facts, reason, failure.message, step)
 
     def warn(self, facts: Facts, plan: Plan) -> None:
         """Says each warning once, for as long as it lasts."""

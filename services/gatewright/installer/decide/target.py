@@ -92,10 +92,11 @@ class Aim:
             (major, now), (wanted_major, then) = minor(version), minor(wanted)
             if major != wanted_major or abs(then - now) > 1:
                 step = f"v{major}.{now + (1 if (wanted_major, then) > (major, now) else -1)}-latest"
+                first = f"Ask for {step} first" if version == running[0] else f"Wait until {running[0]} is available"
                 self.plan.block(
                     "VersionJumpRefused",
-                    f"istiod stays at {version}: Istio moves in place by one minor version at a time, and {wanted} is "
-                    f"further. Ask for {step} first, or set allowVersionJump in the Installation.",
+                    f"istiod stays at {running[0]}: Istio moves in place by one minor version at a time, and {wanted} "
+                    f"is further from {version}. {first}, or set allowVersionJump in the Installation.",
                 )
                 return False
         return True

@@ -131,6 +131,8 @@ def _installation_conditions(
         yield condition(
             "Applied", not plan.actions, "Suspended", f"Suspended, with {len(plan.actions)} writes held back."
         )
+    elif any(isinstance(step, Deploy) for step in plan.actions):
+        yield condition("Applied", None, "Applying", "Helm is applying a change.")
     elif INSTALLED in common and common[INSTALLED].status != "True":
         yield condition("Applied", False, common[INSTALLED].reason, common[INSTALLED].message)
     else:
