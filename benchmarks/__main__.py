@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 from benchmarks import schedule, usage
 from benchmarks.contenders import OURS, Contender
@@ -42,7 +43,8 @@ def main() -> int:
         with Stage(folder / "cluster") as stage:
             stage.become_openshift()
             store = charts.chart_store(folder / "charts")
-            bench = Bench(stage, folder, store, results, options.runs, options.long_runs, options.quiet_seconds)
+            runs = options.runs, options.long_runs, options.separate_runs or max(options.runs, options.long_runs)
+            bench = Bench(stage, folder, store, results, *runs, options.quiet_seconds)
             schedule.run(bench, contenders, options.only)
     except KeyboardInterrupt:
         results.fail("interrupted")
@@ -62,12 +64,13 @@ def main() -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add, long = parser.add_argument, ", ".join(schedule.LONG)
-    peer = {"type": _peer, "action": "append", "default": [], "metavar": "NAME=COMMAND"}
+    peer: dict[str, Any] = {"type": _peer, "action": "append", "default": [], "metavar": "NAME=COMMAND"}
     add("--peer", **peer, help="a controller in Helm mode that reads KUBECONFIG; targets refer to the first")
     add("--olm-peer", **peer, help="the same in OLM mode")
     add("--runs", type=_positive, default=5, help="samples of each figure (default: 5)")
     add("--long-runs", type=_positive, default=1, help=f"the same for {long} (default: 1)")
-    scenarios = {"choices": schedule.SCENARIOS, "default": schedule.SCENARIOS, "metavar": "SCENARIO"}
+    add("--separate-runs", type=_positive, help="fewer turns for separate processes, which are slow to start")
+    scenarios: dict[str, Any] = {"choices": schedule.SCENARIOS, "default": schedule.SCENARIOS, "metavar": "SCENARIO"}
     add("--only", nargs="+", **scenarios, help=f"some of: {', '.join(schedule.SCENARIOS)}")
     add("--shapes", nargs="+", choices=[*_SHAPES, "none"], default=list(_SHAPES), help="how to run Gatewright")
     add("--set", type=_setting, action="append", default=[], metavar="NAME=VALUE", help="a setting for Gatewright")

@@ -19,24 +19,22 @@ from tests.rig import TIMEOUT, find_condition, wait_for
 
 CLUSTERS = 50
 IDLE_SECONDS = 5
+_JOIN_AT_ONCE = 7
 _NAMESPACE = "gatewright-system"
 _INSTALLATION = ("gatewright.dev/v1alpha1", "Installation")
 
 
-def fleet(bench: Bench, contenders: Sequence[Contender]) -> None:
+def fleet(bench: Bench, contender: Contender) -> None:
     """Three API servers: Gatewright's own, the measured cluster's, and one that all the other clusters share."""
     with contextlib.ExitStack() as stack:
         with ThreadPoolExecutor() as pool:
             home, shared = map(stack.enter_context, pool.map(Stage, (bench.folder / "home", bench.folder / "shared")))
         home.install_crds("installation")
         home.make_namespace(_NAMESPACE)
-        home.checkpoint()
         shared.install_crds("gateway-api")
         others = stack.enter_context(_aliases(shared, CLUSTERS - 1))
-        for contender in contenders:
-            with bench.turn("fleet", contender, home=home) as turn:
-                _measure(turn, home, others, bench.runs)
-            home.rewind()
+        with bench.turn("fleet", contender, home=home) as turn:
+            _measure(turn, home, others, bench.runs)
 
 
 def _measure(turn: Turn, home: Stage, others: Sequence[Path], runs: int) -> None:
@@ -46,9 +44,12 @@ def _measure(turn: Turn, home: Stage, others: Sequence[Path], runs: int) -> None
     _repairs(turn, "fleet.one_ms", runs)
     before = usage.memory_mib(turn.running.pids)
 
-    for number, kubeconfig in enumerate(others):
+    began = time.monotonic()
+    for number, kubeconfig in enumerate(others, 1):
         _host(home, f"other-{number}", kubeconfig)
-    _wait_served(turn, home, len(others) + 1)
+        if number % _JOIN_AT_ONCE == 0 or number == len(others):
+            _wait_served(turn, home, number + 1)
+    turn.record("fleet.join_s", time.monotonic() - began)
     turn.settle(busy_share=1)
     cpu, began = usage.cpu_seconds(turn.running.pids), time.monotonic()
     time.sleep(IDLE_SECONDS)
@@ -79,7 +80,7 @@ def _wait_served(turn: Turn, home: Stage, count: int) -> None:
         "every cluster to be served",
         timeout=2 * TIMEOUT,
         explain=lambda: unserved()[:3],
-        interval=0.5,
+        interval=0.25,
     )
 
 

@@ -34,6 +34,7 @@ _FIGURES = {
     "storm.repair_ms": ("... a repair meanwhile", "ms"),
     "fleet.one_ms": ("Repair in the only hosted cluster", "ms"),
     "fleet.many_ms": ("Repair in one of 50", "ms"),
+    "fleet.join_s": ("... for the other 49 to join", "s"),
     "fleet.cpu": ("... share of a core, idle", "%"),
     "fleet.each_pss": ("... memory for each further cluster, all services", "MiB"),
 }
@@ -56,8 +57,9 @@ def _figures(results: Results, names: Sequence[str]) -> str:
     rows = []
     for metric, (title, unit) in _FIGURES.items():
         columns = [results.of(metric, name) for name in names]
-        if counts := sorted({len(samples) for samples in columns if samples}):
-            rows.append([title, " or ".join(map(str, counts)), *(summary(samples, unit) for samples in columns)])
+        if counts := [len(samples) for samples in columns if samples]:
+            shown = ", ".join(map(str, counts if len(set(counts)) > 1 else counts[:1]))
+            rows.append([title, shown, *(summary(samples, unit) for samples in columns)])
     return _table(["Median (range)", "Samples", *names], rows)
 
 

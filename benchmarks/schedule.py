@@ -15,10 +15,8 @@ _AFTER_INSTALL: dict[str, Callable[[Turn], None]] = {
     "burst": helm_mode.burst,
     "restart": helm_mode.restart,
 }
-# These need Gatewright's console and its limit on classes, and each has a turn of its own.
-_OURS_ALONE: dict[str, Callable[[Turn], None]] = {"storm": storm, "thousand": helm_mode.thousand}
 
-SCENARIOS = ("install", *_AFTER_INSTALL, "olm", *_OURS_ALONE, "fleet", "crowd")
+SCENARIOS = ("install", *_AFTER_INSTALL, "olm", "storm", "thousand", "fleet", "crowd")
 LONG = ("idle", "restart", "storm", "thousand", "crowd")
 
 
@@ -29,19 +27,22 @@ def run(bench: Bench, contenders: Sequence[Contender], only: Collection[str]) ->
         due = [name for name in only if number < (bench.long_runs if name in LONG else bench.runs)]
         steps = [step for name, step in _AFTER_INSTALL.items() if name in due]
         for contender in in_helm_mode if steps or "install" in due else ():
-            _turn(bench, "helm", contender, helm_mode.install, *steps)
-
-    for name, step in _OURS_ALONE.items():
-        for contender in ours * bench.long_runs if name in only else ():
-            _turn(bench, name, contender, helm_mode.install_unmeasured, step)
+            if contender.name != SEPARATE or number < bench.separate_runs:
+                _turn(bench, "helm", contender, helm_mode.install, *steps)
 
     if "olm" in only:
         with olm_mode.operator_crds(bench.stage):
             for contender in filter(lambda contender: contender.serves("olm"), contenders):
                 _turn(bench, "olm", contender, *[olm_mode.subscribe_and_approve] * bench.runs, mode="olm")
 
+    for contender in ours * bench.long_runs if "storm" in only else ():
+        _turn(bench, "storm", contender, helm_mode.install_unmeasured, storm)
+
+    # The two slowest are measured in the first shape alone.
+    for contender in ours[:1] * bench.long_runs if "thousand" in only else ():
+        _turn(bench, "thousand", contender, helm_mode.install_unmeasured, helm_mode.thousand)
     if "fleet" in only and ours:
-        fleet(bench, ours)
+        fleet(bench, ours[0])
 
     if "crowd" in only:  # last, because the crowd stays
         bench.results.say("filling the crowded cluster")

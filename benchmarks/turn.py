@@ -80,6 +80,7 @@ class Bench:
     results: Results
     runs: int
     long_runs: int
+    separate_runs: int
     quiet_seconds: float
     _numbers: Iterator[int] = field(default_factory=itertools.count)
 
