@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from itertools import count
@@ -52,14 +53,24 @@ def decode(body: bytes, model: type[M]) -> Envelope[M]:
     try:
         envelope: Envelope[M] = _envelope(model).model_validate_json(body)
     except ValidationError as error:
+        with suppress(ValidationError):  # a newer schema may have any shape
+            _check_version(_Versioned.model_validate_json(body).schemaversion)
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))[:100]
         raise Garbage(f"not a {model.__name__} message ({first['type']} {where})".replace(" )", ")")) from None
-    if envelope.schemaversion > SCHEMA_VERSION:
-        raise Garbage(f"schema version {envelope.schemaversion} is newer than this release's", "Finish the upgrade.")
+    _check_version(envelope.schemaversion)
     if envelope.type != event_type(model):
         raise Garbage(f"not a {model.__name__} message (another type)")
     return envelope
+
+
+class _Versioned(BaseModel):
+    schemaversion: int
+
+
+def _check_version(version: int) -> None:
+    if version > SCHEMA_VERSION:
+        raise Garbage(f"schema version {version} is newer than this release's", "Finish the upgrade.")
 
 
 @cache

@@ -20,6 +20,7 @@ import structlog
 from gatewright.bus import subjects
 from gatewright.bus.bus import Bus
 from gatewright.bus.errors import BusError, LeaseLost, Refused
+from gatewright.bus.link import Link
 from gatewright.bus.reader import Stored
 from gatewright.model.reports import Member
 from gatewright.model.tasks import first_of, wait_up_to
@@ -44,9 +45,13 @@ class Lease:
         self.busy = False
         self._valid = valid
 
+    @property
+    def valid(self) -> bool:
+        return not self.lost.is_set() and self._valid()
+
     def check(self) -> None:
         """Call before each write."""
-        if self.lost.is_set() or not self._valid():
+        if not self.valid:
             raise LeaseLost(f"the lease on cluster {self.cluster} has ended")
 
     @contextmanager
@@ -73,10 +78,15 @@ class Leases:
         self._review, self._renew_now = asyncio.Event(), asyncio.Event()
         self._process = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self._sessions, self._revision, self._deadline = 0, 0, 0.0
+        self._renewed_on: Link | None = None
 
     @property
     def identity(self) -> str:
         return f"{self._process}-{self._sessions}"
+
+    def led_by_another(self, cluster: str) -> bool:
+        key = subjects.lease_key(self._bus.name, cluster)
+        return self.live and key in self._holders and self._held_by_another(self._holders[key])
 
     async def run(self) -> None:
         follow = self._bus.follow(subjects.LEASES, subjects.leases(self._bus.name), self._on_key, self._on_live)
@@ -103,7 +113,9 @@ class Leases:
             await self._bus.link.jetstream(self._key(self.identity), body, seconds=0.5)
 
     def _valid(self) -> bool:
-        return self._bus.connected and time.monotonic() < self._deadline
+        # A new connection may be to a wiped server, where another process leads already.
+        link = self._renewed_on
+        return link is not None and not link.closed.is_set() and time.monotonic() < self._deadline
 
     def _key(self, identity: str) -> str:
         return subjects.member_key(self._bus.name, identity)
@@ -137,6 +149,7 @@ class Leases:
         else:
             if self.live:
                 self._foreign_before_break = {k for k, seen in self._holders.items() if not self._mine(seen.member)}
+            self._renew_now.set()
             self._members.clear()
             self._holders.clear()
         self.live = live
@@ -157,7 +170,7 @@ class Leases:
 
     async def _keep_alive(self) -> NoReturn:
         while True:
-            await self._bus.next_link()
+            link = await self._bus.next_link()
             self._renew_now.clear()
             began, identity, expected = time.monotonic(), self.identity, self._revision
             try:
@@ -170,9 +183,9 @@ class Leases:
             if revision is None or 0 < self._deadline < time.monotonic():
                 self._end_session("another process took it over" if revision is None else "it was renewed too late")
                 continue
-            if not self._deadline:
+            if not self._valid():
                 self._review.set()
-            self._revision, self._deadline = revision, began + self._term * _SAFE_SHARE
+            self._revision, self._deadline, self._renewed_on = revision, began + self._term * _SAFE_SHARE, link
             await wait_up_to(self._renew_now, began + self._term / 3 - time.monotonic())
             await asyncio.sleep(max(0.0, began + 0.02 - time.monotonic()))
 
@@ -241,14 +254,16 @@ class Leases:
         return written is not None
 
     def _is_free(self, key: str) -> bool:
-        now, holder = time.monotonic(), self._holders.get(key)
-        if now < self._not_before.get(key, 0):
+        if time.monotonic() < self._not_before.get(key, 0):
             return False
         self._not_before.pop(key, None)
-        if holder is None or holder.member.gone or self._mine(holder.member):
-            return True
+        return key not in self._holders or not self._held_by_another(self._holders[key])
+
+    def _held_by_another(self, holder: _Seen) -> bool:
+        if holder.member.gone or self._mine(holder.member):
+            return False
         member = self._members.get(self._key(holder.member.identity))
-        return member.member.gone if member else now - holder.at > holder.member.term
+        return not member.member.gone if member else time.monotonic() - holder.at <= holder.member.term
 
     async def _claim_free_clusters(self) -> None:
         share = math.ceil(len(self._waiting.keys() | self.held.keys()) / (len(self._peers()) + 1))

@@ -26,6 +26,7 @@ class Link:
         self.closed = asyncio.Event()
         self.last_error = ""
         self._client = Client()
+        self._unanswered: set[asyncio.Timeout] = set()
 
     async def connect(self, url: str, settings: Settings, name: str) -> None:
         async def on_error(error: Exception) -> None:
@@ -60,6 +61,9 @@ class Link:
 
     async def close(self) -> None:
         self.closed.set()
+        for request in self._unanswered:  # the client would let them wait out their time
+            if not request.expired():
+                request.reschedule(0)
         with suppress(Exception):
             async with asyncio.timeout(0.5):  # a frozen server never takes the last bytes
                 await self._client.close()
@@ -72,7 +76,13 @@ class Link:
         self, subject: str, body: bytes, *, headers: dict[str, str] | None = None, seconds: float = REQUEST_SECONDS
     ) -> bytes:
         with self._failures():
-            return (await self._client.request(subject, body, timeout=seconds, headers=headers)).data
+            async with asyncio.timeout(None) as request:
+                self._unanswered.add(request)
+                try:
+                    answer = await self._client.request(subject, body, timeout=seconds, headers=headers)
+                finally:
+                    self._unanswered.discard(request)
+        return answer.data
 
     async def jetstream(
         self, subject: str, body: bytes, *, headers: dict[str, str] | None = None, seconds: float = REQUEST_SECONDS

@@ -3,6 +3,7 @@
 import asyncio
 import random
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from itertools import count
@@ -28,6 +29,7 @@ class Transport:
         self._loading = asyncio.Lock()
         self._access: Access | None = None
         self._session: aiohttp.ClientSession | None = None
+        self._in_use: Counter[aiohttp.ClientSession] = Counter()
         self._good_until = 0.0
         self._closings = 0
 
@@ -37,8 +39,9 @@ class Transport:
     async def close(self) -> None:
         """Ends every connection. The next request reads the credentials again."""
         session, self._session, self._closings = self._session, None, self._closings + 1
-        if session:
-            await session.close()
+        for each in {session, *self._in_use}:
+            if each:
+                await each.close()
 
     @asynccontextmanager
     async def open(
@@ -59,7 +62,7 @@ class Transport:
             access, session = await self._current()
             if before_attempt:
                 before_attempt()
-            with _network_errors(access.server):
+            async with self._using(session, access.server):
                 try:
                     response = await session.request(
                         method,
@@ -102,13 +105,30 @@ class Transport:
             except aiohttp.WSServerHandshakeError as error:
                 raise api_error(error.status, f"the API server refused to open {path}") from None
 
+    @asynccontextmanager
+    async def _using(self, session: aiohttp.ClientSession, server: str) -> AsyncIterator[None]:
+        """After a timeout the pool's idle connections may be dead too, so later requests get a new pool."""
+        self._in_use[session] += 1
+        try:
+            with _network_errors(server):
+                try:
+                    yield
+                except TimeoutError:
+                    if self._session is session:
+                        self._session = None
+                    raise
+        finally:
+            self._in_use -= Counter([session])
+            if session is not self._session and session not in self._in_use:
+                await session.close()
+
     async def _current(self) -> tuple[Access, aiohttp.ClientSession]:
         if self._access and self._session and time.monotonic() < self._good_until:
             return self._access, self._session
         async with self._loading:
             if self._access and self._session and time.monotonic() < self._good_until:
                 return self._access, self._session
-            closings = -1
+            closings, old = -1, None
             while closings != self._closings:  # what was read before a `close` may be outdated
                 closings = self._closings
                 access = await self._source()
@@ -119,10 +139,11 @@ class Transport:
                 self._session = aiohttp.ClientSession(
                     connector=connector, headers={"User-Agent": self._user_agent}, cookie_jar=aiohttp.DummyCookieJar()
                 )
-                if old:
-                    await old.close()
             self._access, self._good_until = access, time.monotonic() + access.lifetime
-            return access, self._session
+            if not old:
+                return access, self._session
+        await old.close()
+        return await self._current()
 
 
 @contextmanager

@@ -30,6 +30,7 @@ log = structlog.get_logger()
 
 FLEET_KINDS = (INSTALLATION, SOURCE_SECRET)
 _SWEEP_SECONDS = 30
+_TASKS = metrics.Gauge("gatewright_tasks", "The asyncio tasks of this process.")
 
 
 async def supervise(name: str, work: Callable[[], Awaitable[object]]) -> NoReturn:
@@ -92,7 +93,7 @@ class Service:
 
     async def run(self) -> None:
         structlog.contextvars.bind_contextvars(service=self.name)
-        labels = {"service": self.name}
+        labels, loop = {"service": self.name}, asyncio.get_running_loop()
         plumbing = [
             asyncio.create_task(supervise(name, work), name=name)
             for name, work in (("bus", self.bus.run), ("mirror", self.mirror.run), ("leases", self.leases.run))
@@ -103,6 +104,7 @@ class Service:
                 metrics.BUS_CONNECTED.reading(lambda: [(int(self.bus.connected), labels)]),
                 metrics.BUS_GARBAGE.reading(lambda: [(self.bus.garbage, labels)]),
                 metrics.LEADER.reading(self._leadership),
+                _TASKS.reading(lambda: [(len(asyncio.all_tasks(loop)), {})]),
             ):
                 extra = [supervise(getattr(work, "__name__", "background"), work) for work in self.background()]
                 await first_of(self._follow_fleet(), *extra)

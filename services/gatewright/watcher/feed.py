@@ -5,11 +5,13 @@ import secrets
 from dataclasses import dataclass, field
 from typing import NoReturn
 
+import orjson
 import structlog
 
 from gatewright.bus import subjects
 from gatewright.bus.bus import Bus
 from gatewright.bus.errors import TooLarge
+from gatewright.bus.leases import Lease
 from gatewright.model.events import Change, Key, KindStatus, Marker, SyncState, checksum_term
 from gatewright.model.kind import Kind
 from gatewright.model.objects import Json, digest
@@ -19,7 +21,7 @@ log = structlog.get_logger()
 
 # Waiting for an acknowledgement this often keeps a burst from outrunning the stream.
 _ACKNOWLEDGE_EVERY = 200
-_OVERSIZED_KEEPS = ("name", "namespace", "uid", "creationTimestamp", "deletionTimestamp", "resourceVersion")
+_OVERSIZED_KEEPS_BYTES = 64 * 1024
 
 
 @dataclass
@@ -51,17 +53,29 @@ class Progress:
     last_contact: float = 0
 
 
+def _smallest_fields(obj: Json) -> Json:
+    """An object must still count as existing, and as whoever's it is."""
+    sections = {name: section for name, section in obj.items() if isinstance(section, dict)}
+    fields = [(len(orjson.dumps(item)), name, *item) for name, section in sections.items() for item in section.items()]
+    kept: Json = {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": {}, "oversized": True}
+    room = _OVERSIZED_KEEPS_BYTES
+    for size, name, key, value in sorted(fields, key=lambda entry: (entry[1] != "metadata", entry[0])):
+        if size <= room:
+            kept.setdefault(name, {})[key], room = value, room - size
+    return kept
+
+
 class Feed:
-    def __init__(self, bus: Bus, group: str, cluster: str, kinds: list[Kind], interval: float) -> None:
-        self.cluster = cluster
+    def __init__(self, bus: Bus, group: str, lease: Lease, kinds: list[Kind], interval: float) -> None:
+        self.cluster = lease.cluster
         self.progress = {kind.key: Progress() for kind in kinds}
-        self._bus, self._group, self._interval = bus, group, interval
+        self._bus, self._group, self._lease, self._interval = bus, group, lease, interval
         self._news = asyncio.Event()
 
     def announce(self, kind: Kind, state: SyncState, reason: str = "", ledger: Ledger | None = None) -> None:
         progress = self.progress[kind.key]
         if (state, reason) != (progress.state, progress.reason) or ledger:
-            if state == "failing":
+            if state == "failing" and reason != progress.reason:
                 log.warning("cannot watch", kind=kind.key, error=reason)
             elif state != progress.state:
                 (log.debug if progress.state == "syncing" else log.info)(f"kind is {state}", kind=kind.key)
@@ -71,6 +85,7 @@ class Feed:
     async def publish(
         self, kind: Kind, ledger: Ledger, key: Key, obj: Json | None, cause: str, writer: str = ""
     ) -> None:
+        self._lease.check()
         ledger.record(key, None if obj is None else digest(obj))
         change = Change(kind=kind.key, namespace=key[0], name=key[1], object=obj, writer=writer, **ledger.position())
         subject = subjects.change(self._group, self.cluster, kind.key, *key)
@@ -78,15 +93,16 @@ class Feed:
         try:
             await send(subject, self.cluster, change, cause)
         except TooLarge as error:
-            # It must still count as existing.
-            log.warning("publishing only an object's identity", kind=kind.key, name=key[1], error=str(error))
-            metadata = {name: value for name, value in (obj or {})["metadata"].items() if name in _OVERSIZED_KEEPS}
-            change.object = kind.ref().stub() | {"metadata": metadata, "oversized": True}
+            log.warning(
+                "left out fields of an object too large for the bus", kind=kind.key, name=key[1], error=str(error)
+            )
+            change.object = _smallest_fields(obj or {})
             await send(subject, self.cluster, change, cause)
 
     async def beat(self) -> NoReturn:
         publisher, number = secrets.token_hex(6), 0
         while True:
+            self._lease.check()
             self._news.clear()
             number += 1
             kinds = {

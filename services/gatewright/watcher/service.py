@@ -1,12 +1,13 @@
 """The watcher service: one group's watches on each cluster that it leads."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
 from gatewright.bus import subjects
-from gatewright.bus.errors import BusError
+from gatewright.bus.errors import BusError, LeaseLost
 from gatewright.bus.leases import Lease
 from gatewright.model.events import Resync
 from gatewright.model.kind import Group
@@ -36,8 +37,11 @@ class Watcher(Service):
 
     def problem(self) -> str:
         """A standby is ready; a leader once it has listed everything."""
-        feed = self._feeds.get(self.settings.cluster_name)
-        behind = [(key, p) for key, p in (feed.progress.items() if feed else ()) if p.state in ("syncing", "failing")]
+        local = self.settings.cluster_name
+        feed = self._feeds.get(local)
+        if feed is None:
+            return self.bus_problem() or ("" if self.leases.led_by_another(local) else "about to list the cluster")
+        behind = [(key, p) for key, p in feed.progress.items() if p.state in ("syncing", "failing")]
         waiting = (f"{key} is {progress.state}: {progress.reason}".rstrip(": ") for key, progress in behind)
         return self.bus_problem() or next(waiting, "")
 
@@ -45,13 +49,16 @@ class Watcher(Service):
         while True:
             # What NATS holds after a break is unknown, so each connection gets everything again.
             link = await self.bus.next_link()
-            with suppress(BusError):
-                await first_of(self._watch_all(cluster), link.closed.wait())
+            if not lease.valid:
+                await asyncio.sleep(0.02)  # it is being renewed on the new connection
+                continue
+            with suppress(BusError, LeaseLost):
+                await first_of(self._watch_all(cluster, lease), link.closed.wait())
             await wait_up_to(link.closed, 0.5)
 
-    async def _watch_all(self, cluster: Cluster) -> None:
+    async def _watch_all(self, cluster: Cluster, lease: Lease) -> None:
         kinds = [kind for kind in self._watched if cluster.local or not kind.management_only]
-        feed = Feed(self.bus, self._group, cluster.name, kinds, self.settings.heartbeat_seconds)
+        feed = Feed(self.bus, self._group, lease, kinds, self.settings.heartbeat_seconds)
         watches = {kind.key: Watch(kind, cluster.kube, feed, self.settings) for kind in kinds}
         by_crd: dict[str, list[Watch]] = {}
         for watch in watches.values():

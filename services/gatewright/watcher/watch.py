@@ -32,6 +32,7 @@ class Watch:
         self._kube, self._feed, self._settings = kube, feed, settings
         self._progress = feed.progress[kind.key]
         self._relist = asyncio.Event()
+        self._watch_failed = False  # then a list alone does not make the kind synced
         self._labels = {"cluster": feed.cluster, "kind": kind.key}
 
     def republish(self, epoch: str) -> None:
@@ -45,6 +46,7 @@ class Watch:
         prompted = False
         while True:
             self.crd_changed.clear()
+            listed = None
             try:
                 listed = await self._list_served_version()
                 if listed is None:
@@ -58,6 +60,7 @@ class Watch:
             except (Expired, NotFound):
                 await asyncio.sleep(failures.pause())
             except KubeError as error:
+                self._watch_failed |= listed is not None
                 self._feed.announce(self.kind, "failing", redact(str(error)))
                 await asyncio.sleep(failures.pause())
 
@@ -94,7 +97,11 @@ class Watch:
     async def _finish_list(self, ledger: Ledger, *, absent: bool = False) -> None:
         for key in self._progress.ledger.entries.keys() - ledger.entries.keys():
             await self._feed.publish(self.kind, ledger, key, None, "missing from the list")
-        self._feed.announce(self.kind, "absent" if absent else "synced", ledger=ledger)
+        self._watch_failed &= not absent
+        if self._watch_failed:
+            self._feed.announce(self.kind, "failing", self._progress.reason, ledger)
+        else:
+            self._feed.announce(self.kind, "absent" if absent else "synced", ledger=ledger)
 
     async def _follow(self, of: Ref, version: str, failures: Backoff) -> NoReturn:
         kind, silence = self.kind, self._settings.watch_silence_seconds
@@ -110,7 +117,8 @@ class Watch:
                 labels=kind.label_selector,
                 metadata_only=kind.metadata_only,
             ) as events:
-                self._progress.last_contact = time.time()
+                self._progress.last_contact, self._watch_failed = time.time(), False
+                self._feed.announce(kind, "synced")
                 async for type_, obj in events:
                     self._progress.last_contact, version = time.time(), version_of(obj)
                     if type_ != "BOOKMARK":
