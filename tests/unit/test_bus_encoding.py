@@ -1,6 +1,7 @@
 """Any name makes a safe subject, and any bytes are either a message or garbage."""
 
 import re
+from itertools import pairwise
 
 import orjson
 import pytest
@@ -8,7 +9,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from gatewright.bus import subjects
-from gatewright.bus.codec import decode, encode
+from gatewright.bus.codec import decode, encode, is_earlier, new_id
 from gatewright.bus.errors import Garbage, TooLarge
 from gatewright.model.events import Change, Resync
 
@@ -63,6 +64,13 @@ def test_a_change_comes_back_as_it_was_sent(name, obj):
 def test_other_bytes_are_garbage(body):
     with pytest.raises(Garbage):
         decode(body, Change)
+
+
+def test_only_ids_of_one_process_have_an_order():
+    ids = [new_id() for _ in range(120)]
+    assert all(is_earlier(one, next_) and not is_earlier(next_, one) for one, next_ in pairwise(ids))
+    assert not is_earlier(ids[0], ids[0])
+    assert not is_earlier("another-1", ids[-1])
 
 
 def test_unknown_fields_are_ignored():

@@ -23,6 +23,12 @@ def new_id() -> str:
     return f"{_PROCESS}-{next(_numbers)}"
 
 
+def is_earlier(id_: str, than: str) -> bool:
+    """Whether one process made both ids, and in that order."""
+    (sender, _, number), (other_sender, _, other_number) = id_.partition("-"), than.partition("-")
+    return sender == other_sender and (len(number), number) < (len(other_number), other_number)
+
+
 @cache
 def event_type(model: type[BaseModel]) -> str:
     return "dev.gatewright." + re.sub(r"(?<!^)(?=[A-Z])", "-", model.__name__).lower()
