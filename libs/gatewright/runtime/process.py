@@ -21,6 +21,7 @@ from gatewright.model.settings import Settings, split_address
 from gatewright.model.tasks import stop
 from gatewright.runtime import VERSION
 from gatewright.runtime.logs import configure_logs
+from gatewright.runtime.memory import return_freed_memory
 from gatewright.runtime.service import Service
 from gatewright.runtime.tracing import telemetry
 
@@ -56,6 +57,7 @@ async def _run(settings: Settings, factories: Sequence[Callable[[Settings], Serv
     stopping = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    trimming = asyncio.create_task(return_freed_memory(), name="trim")
     services = [make(settings) for make in factories]
     tasks = {service: asyncio.create_task(service.run(), name=service.name) for service in services}
     config = uvicorn.Config(
@@ -77,7 +79,7 @@ async def _run(settings: Settings, factories: Sequence[Callable[[Settings], Serv
     done, _ = await asyncio.wait([signalled, http, *tasks.values()], return_when=asyncio.FIRST_COMPLETED)
     for task in done - {signalled}:
         log.error("a task ended; exiting", task=task.get_name(), exc_info=task.cancelled() or task.exception())
-    await stop([signalled, *tasks.values()])
+    await stop([signalled, trimming, *tasks.values()])
     server.should_exit = True
     await asyncio.wait([http])
     log.info("stopped")

@@ -13,7 +13,7 @@ from gatewright.installer.decide.values import is_community, report_unknown_valu
 from gatewright.model.conditions import INSTALLED, READY
 from gatewright.model.gates import Gate
 from gatewright.model.kinds import GATEWAY_CLASS
-from gatewright.model.objects import Json, Ref, annotations_of, finalizers_of, is_deleting
+from gatewright.model.objects import Json, Ref, annotations_of, finalizers_of, is_deleting, name_of
 from gatewright.model.versions import minor
 
 
@@ -62,9 +62,10 @@ def _with_our_finalizer(classes: list[Json], choices: Choices) -> list[Json]:
 def _keep_finalizers(plan: Plan, choices: Choices) -> tuple[str, ...]:
     """Returns the step that must come first, so that some live class always guards the release."""
     finalizer = choices.settings.finalizer
-    bare = [each for each in choices.live if finalizer not in finalizers_of(each)]
+    served = [each for each in choices.live if name_of(each) not in choices.refused or each is choices.leader]
+    bare = [each for each in served if finalizer not in finalizers_of(each)]
     plan.add(*(with_finalizer(each, finalizer, True) for each in bare))
-    guarded = (key_of(Ref.of(choices.leader or bare[0])),) if len(bare) == len(choices.live) else ()
+    guarded = () if _with_our_finalizer(choices.live, choices) else (key_of(Ref.of(bare[0])),)
     for each in filter(is_deleting, _with_our_finalizer(choices.classes, choices)):
         plan.add(with_finalizer(each, finalizer, False, needs=guarded, confirm=(GATEWAY_CLASS,)))
     return guarded
