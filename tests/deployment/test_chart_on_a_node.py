@@ -204,8 +204,19 @@ def test_evicting_a_nats_server_is_allowed_and_survived(release):
 
 def test_uninstalling_leaves_istiod_running(release):
     istiod = release.istiod_pods()
+    version = json.loads(release.api.request("GET", f"/api/v1/namespaces/{NAMESPACE}/pods?limit=1"))["metadata"]
     release.helm("uninstall", "gatewright", "--wait")
     until("the pods to go", lambda: not release.pods())
+
+    since = f"watch=true&timeoutSeconds=1&resourceVersion={version['resourceVersion']}"
+    events = map(json.loads, release.api.request("GET", f"/api/v1/namespaces/{NAMESPACE}/pods?{since}").splitlines())
+    ends = {
+        pod["metadata"]["name"]: pod["status"]["containerStatuses"][0]["state"].get("terminated", {}).get("exitCode")
+        for pod in (event["object"] for event in events if event["type"] == "DELETED")
+        if "gatewright.dev/bus-client" in pod["metadata"]["labels"]
+    }
+    print(ends)
+    assert set(ends.values()) == {0}, f"a service did not stop cleanly on SIGTERM: {ends}"
     assert release.api.get("v1", "Namespace", None, ISTIOD.namespace)["status"]["phase"] == "Active"
     assert release.istiod_pods() == istiod != set()
 

@@ -17,7 +17,7 @@ RBAC = "rbac.authorization.k8s.io/v1"
 
 @pytest.fixture
 def deployed(cluster, mesh):
-    cluster.install_crds("installation", "olm", "sail", "openshift")
+    cluster.install_crds("installation", "olm", "openshift")
     cluster.make_namespace(NAMESPACE)
     objects = render({"rbac": {"pullSecretsEverywhere": True}})
     for obj in objects:
@@ -106,6 +106,8 @@ def test_both_modes_work_from_install_to_removal(deployed):
 
     until_ready(cluster, meanwhile=play_olm)
     cluster.wait_condition("Available", of=OPERATOR)
+    cluster.make_class("second")
+    wait_for(lambda: len(cluster.get(*names.istio_ref)["metadata"]["ownerReferences"]) == 2)
     cluster.patch(*names.subscription_ref, {"spec": {"channel": "another"}})
     cluster.patch(*names.istio_ref, {"spec": {"namespace": OPERAND_NAMESPACE, "values": {"pilot": {"enabled": False}}}})
     wait_for(lambda: cluster.get(*names.subscription_ref)["spec"]["channel"] == "stable")

@@ -68,7 +68,7 @@ def _installer() -> Iterator[Right]:
     yield _on(olm_kinds.SUBSCRIPTION, "list", "create")
     yield replace(_on(olm_kinds.SUBSCRIPTION, "get", "update"), name="{subscription}")
     yield _on(olm_kinds.INSTALL_PLAN, "list", "patch")
-    yield _on(olm_kinds.ISTIO, "get", "list", "update", "delete")
+    yield _on(olm_kinds.ISTIO, "get", "list", "update", "patch", "delete")
     yield replace(_on(olm_kinds.ISTIO, "create"), name="")  # a request to create carries no name
     yield _on(olm_kinds.ISTIO_REVISION, "get", "list")
 
