@@ -106,6 +106,7 @@ def test_once_in_olm_mode_says_what_is_played_repairs_and_exits(start):
         sandbox.output(),
         "the sandbox plays their part",
         "installer +created subscription",
+        "OLM .played. +offers an InstallPlan",
         "installer +updated installplan",
         "installer +created istio ",
         "ControllerReady=True",

@@ -10,6 +10,7 @@ import orjson
 from gatewright.sandbox.api import Api, ApiError, Object
 from gatewright.sandbox.control_plane import ADMIN
 from gatewright.sandbox.screen import Screen
+from gatewright.sandbox.stack import OWN_USER
 
 _VERBS = {"create": "created", "update": "updated", "patch": "updated", "delete": "deleted"}
 _QUESTIONS = ("authorization.k8s.io", "authentication.k8s.io")
@@ -45,21 +46,29 @@ class Commentary:
         self._tell_conditions(classes)
         return classes
 
-    def _tell_writes(self) -> None:
+    def lead_up(self) -> None:
+        """Tell the writes that came before the one the sandbox has just made, so that it is told in its place."""
+        self._tell_writes(until_own=True)
+
+    def _tell_writes(self, until_own: bool = False) -> None:
         with self._audit_log.open("rb") as log:
             log.seek(self._offset)
             lines = log.read().split(b"\n")[:-1]
-        self._offset += sum(len(line) + 1 for line in lines)
-        writes = [write for line in lines if (write := _write(orjson.loads(line)))]
-        shown = (write for write in writes if write.who != "sandbox")  # it speaks for itself
+        shown = []
+        for line in lines:
+            self._offset += len(line) + 1
+            entry = orjson.loads(line)
+            if entry["user"].get("username") == OWN_USER:  # it speaks for itself
+                if until_own:
+                    break
+            elif write := _write(entry):
+                shown.append(write)
         for (who, verb, resource), alike in groupby(shown, lambda write: (write.who, write.verb, write.resource)):
             names = list(dict.fromkeys(write.name for write in alike))
             if len(names) == 1:
                 self._screen.tell(who, f"{verb} {_singular(resource)} {names[0]}")
             else:
-                self._screen.tell(
-                    who, f"{verb} {len(names)} {resource}", detail=shorten(", ".join(names), _NAMES_WIDTH)
-                )
+                self._screen.tell(who, f"{verb} {len(names)} {resource}", detail=_cut(", ".join(names), _NAMES_WIDTH))
 
     def _tell_events(self, events: list[Object]) -> None:
         told, self._events = self._events, set()
@@ -81,7 +90,7 @@ class Commentary:
                 if told.get(key) != self._conditions[key]:
                     of = f" on {metadata['name']}" if len(classes) > 1 else ""
                     what = f"{condition['type']}={status} ({reason}){of}"
-                    self._screen.condition("status", status == "True", what, shorten(message, _MESSAGE_WIDTH))
+                    self._screen.condition("status", status == "True", what, _cut(message, _MESSAGE_WIDTH))
 
 
 def _write(entry: Object) -> Write | None:
@@ -98,6 +107,10 @@ def _write(entry: Object) -> Write | None:
     who = "you" if user == ADMIN else "helm" if through_helm else user
     verb = "created" if code == 201 else _VERBS[entry["verb"]]
     return Write(who, verb, resource, name)
+
+
+def _cut(text: str, width: int) -> str:
+    return shorten(text, width, placeholder=" ...", break_on_hyphens=False)
 
 
 def _singular(plural: str) -> str:

@@ -11,7 +11,7 @@ import orjson
 
 from gatewright.model.installation_crd import installation_crd
 from gatewright.model.settings import Settings
-from gatewright.sandbox import tools
+from gatewright.sandbox import olm_part, tools
 from gatewright.sandbox.api import Api
 from gatewright.sandbox.chart_choice import choose_chart
 from gatewright.sandbox.control_plane import ControlPlane
@@ -115,8 +115,6 @@ class Stack:
         for name in {self.settings.namespace, self.settings.secrets_namespace}:
             self.api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
         if olm:
-            from gatewright.sandbox import olm_part
-
             olm_part.prepare(self.api, self.settings)
         self.plane.start_controllers()
         apis = "Gateway API and OLM" if olm else "Gateway API"

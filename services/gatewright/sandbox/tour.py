@@ -7,6 +7,7 @@ from collections.abc import Callable
 from gatewright.model.conditions import READY
 from gatewright.model.errors import GatewrightError
 from gatewright.model.objects import dig
+from gatewright.sandbox import olm_part
 from gatewright.sandbox.actors import gateway_class, mark_available
 from gatewright.sandbox.api import ApiError, Object
 from gatewright.sandbox.commentary import Commentary
@@ -60,7 +61,10 @@ class Tour:
         screen.note(f"  Kubeconfig  {stack.plane.kubeconfig()}")
         screen.note(f"  Logs        {stack.logs}")
         screen.heading("Things to try in another terminal")
-        for command, purpose in [(f"source {shlex.quote(str(stack.write_shell_file()))}", "first"), *self._ideas()]:
+        for command, purpose in [
+            (f"source {shlex.quote(str(stack.write_shell_file()))}", "point that shell at the sandbox"),
+            *self._ideas(),
+        ]:
             screen.note(f"  # {purpose}", "dim")
             screen.note(f"  {command}", "cyan")
         screen.heading("Watching. Ctrl-C stops everything.")
@@ -116,13 +120,12 @@ class Tour:
 
     def _play_the_others(self) -> None:
         if self._olm:
-            from gatewright.sandbox import olm_part
-
             for deed in olm_part.play(self._api, self._settings):
+                self._commentary.lead_up()
                 self._screen.tell("OLM (played)", deed)
         if deployment := self._waiting_for_a_node():
-            self._commentary.catch_up()
             mark_available(self._api, deployment)
+            self._commentary.lead_up()
             self._screen.tell(OWN_USER, "There is no node to run pods, so the sandbox marks istiod available", "yellow")
 
     def _waiting_for_a_node(self) -> Object | None:
