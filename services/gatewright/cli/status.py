@@ -21,7 +21,7 @@ app = typer.Typer()
 NOT_READY = 3
 
 _STATE_STYLES = {"Ready": "green", "Progressing": "cyan", "Blocked": "red", "Idle": "dim"}
-_CONDITION_STYLES = {"True": "green", "False": "red"}
+_CONDITION_STYLES = {True: "green", False: "red", None: "yellow"}
 _RETRY_SECONDS = 2
 
 
@@ -146,10 +146,8 @@ def _facts(item: "ClusterSummary") -> Iterator[tuple[str, str]]:
         f"release revision {item.revision}": item.revision,
         "the sample chart, not Istio": item.sample,
     }
-    yield (
-        "Version",
-        ", ".join([item.version or "not installed", *(text for text, applies in details.items() if applies)]),
-    )
+    version = item.version or ("unknown" if item.state == "Unknown" else "not installed")
+    yield "Version", ", ".join([version, *(text for text, applies in details.items() if applies)])
     if istiod := item.istiod:
         parts = (f"{istiod.available} of {istiod.wanted} available", istiod.rolling and "rolling out", istiod.image)
         yield "istiod", ", ".join(part for part in parts if part)
@@ -162,7 +160,6 @@ def _facts(item: "ClusterSummary") -> Iterator[tuple[str, str]]:
 
 def _conditions(conditions: list["ConditionView"]) -> list[str]:
     rows: list[list[str | Cell]] = [
-        [c.type, Cell(c.status, _CONDITION_STYLES.get(c.status, "yellow")), c.reason, Cell(c.message, "dim")]
-        for c in conditions
+        [c.type, Cell(c.status, _CONDITION_STYLES[c.healthy]), c.reason, Cell(c.message, "dim")] for c in conditions
     ]
     return table(rows, indent=4)

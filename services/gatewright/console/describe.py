@@ -69,12 +69,14 @@ def summary(picture: Picture, name: str, names: Names, health: list[ServiceView]
     unmet.sort(key=lambda condition: condition.reason in _UNDER_WAY)
     down = {service.name for service in health if service.state == "Down"}
     doubts = list(_doubts(watched, down, reported=name in picture.reports))
+    # The installer often gives the same cause as a failing watch does, and names it better.
+    unexplained = [doubt for doubt in doubts if not any(c.message and c.message in doubt.message for c in unmet)]
     suspended = report.suspended or dig(installation, "spec", "suspend") is True
     return ClusterSummary(
         name=name,
         local=local,
         state="Unknown" if doubts else "Suspended" if suspended else _progress(classes, unmet),
-        blockers=list(dict.fromkeys([*doubts, *(Blocker(reason=c.reason, message=c.message) for c in unmet)])),
+        blockers=list(dict.fromkeys([*unexplained, *(Blocker(reason=c.reason, message=c.message) for c in unmet)])),
         warnings=[
             warning
             for warning in dict.fromkeys([*report.warnings, *_warnings(watched, local, verdicts, down, doubts)])

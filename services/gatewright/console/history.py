@@ -21,7 +21,7 @@ from gatewright.model.reports import HistoryEntry
 MAX_LIMIT = 5000
 
 # A stream reads only forwards, so the newest entries are sought in ever longer stretches.
-_STRETCHES = (600, 6 * 3600, float("inf"))
+_STRETCHES = (30, 600, 3 * 3600, 86400, float("inf"))
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _SPAN = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?)([smhdw])")
 _KIND_NAMES = {kind.plural: kind.kind.lower() for kind in KINDS} | {

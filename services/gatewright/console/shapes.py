@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, computed_field
 from pydantic.alias_generators import to_camel
 
 from gatewright.model.errors import GatewrightError
@@ -40,6 +40,14 @@ class ConditionView(Shape):
     reason: str = ""
     message: str = ""
     last_transition_time: str = ""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def healthy(self) -> bool | None:
+        """Null while it is unknown or under way. For some types, False is the good answer."""
+        if self.status == "Unknown" or (self.type, self.status) == ("Progressing", "True"):
+            return None
+        return (self.status == "True") != self.type.endswith(("Degraded", "Progressing", "Stalled"))
 
 
 class ClassView(Shape):
@@ -119,7 +127,7 @@ class HistoryItem(Shape):
     message: str
     warning: bool
     object: ObjectName | None
-    manager: str = Field(description="The field manager whose change was put back.")
+    manager: str = Field(description="The field manager whose change caused it.")
     fields: list[str] = Field(description="JSON pointers.")
     milliseconds: float | None = Field(description="From the watch event to the end of the write.")
     cause: str

@@ -27,10 +27,11 @@ export function showCluster(cluster) {
   fill("view-watches", watches(cluster));
 }
 
-function facts({ version, wantedVersion, sample, istiod, mode, revision, suspended, classes, crds }) {
+function facts({ state: health, version, wantedVersion, sample, istiod, mode, revision, suspended, classes, crds }) {
   const gateways = classes.reduce((sum, each) => sum + each.gateways, 0);
   const wanted = wantedVersion && wantedVersion !== version ? `wants ${wantedVersion}` : version && "as wanted";
   const owners = [...new Set(Object.values(crds))].join(", ");
+  if (health === "Unknown" && !version && !classes.length) return [];
   return [
     ["Istio", version || "Not installed", sample ? "the sample chart, not Istio" : wanted],
     ["istiod", istiod ? `${istiod.available} of ${istiod.wanted}` : "None",
@@ -46,7 +47,9 @@ function classes(cluster) {
     const about = `GatewayClass · ${plural(each.gateways, "Gateway")}${each.deleting ? " · being deleted" : ""}`;
     return card(each.name, about, conditions(each.conditions));
   });
-  const none = "No GatewayClass has Gatewright's controller name. Create one, and istiod is installed.";
+  const none = cluster.state === "Unknown"
+    ? "Not known."
+    : "No GatewayClass has Gatewright's controller name. Create one, and istiod is installed.";
   return [
     cards.length ? cards : card("GatewayClasses", "", h("p.empty", none)),
     cluster.conditions.length > 0 && card(cluster.name, "Installation", conditions(cluster.conditions)),
@@ -54,8 +57,8 @@ function classes(cluster) {
 }
 
 function conditions(list) {
-  return h("ul.conditions", list.map(({ type, status, reason, message, lastTransitionTime }) => h("li",
-    state(status, { True: "good", False: "bad" }[status] ?? "warn"),
+  return h("ul.conditions", list.map(({ type, status, healthy, reason, message, lastTransitionTime }) => h("li",
+    state(status, { true: "good", false: "bad" }[healthy] ?? "warn"),
     h("span", h("strong", type), " ", h("span.count", reason)),
     ago(lastTransitionTime),
     message && h("p", message),
@@ -73,7 +76,7 @@ function objects({ objects, crds, istiod }) {
   const owners = Object.entries(crds).sort().map(([name, owner]) => [h("span.mono", name), owner]);
   return [
     card("istiod's objects", [rows.length, istiod?.image && ` · ${istiod.image}`],
-      table(["Kind", "Name", "Namespace", "Last written by", "Created"], rows, "istiod is not installed.")),
+      table(["Kind", "Name", "Namespace", "Last written by", "Created"], rows, "None seen.")),
     card("Istio CRDs", owners.length, table(["Name", "Owner"], owners, "The installer reports none.")),
   ];
 }

@@ -41,7 +41,7 @@ function entry({ time, reason, message, warning, manager, fields, traceId }) {
   const today = moment.toDateString() === new Date().toDateString();
   const more = fields.length > FIELDS_SHOWN && `${fields.length - FIELDS_SHOWN} more`;
   const chips = [manager && `by ${manager}`, ...fields.slice(0, FIELDS_SHOWN), more].filter(Boolean);
-  return h(`li.${warning ? "warn" : manager ? "busy" : "good"}`,
+  return h(`li.${warning ? "warn" : reason === "Repaired" ? "busy" : "good"}`,
     h("div.line",
       h("strong", reason),
       h("time", { datetime: time, title: traceId && `Trace ${traceId}` },
