@@ -220,7 +220,7 @@ def test_pull_secrets_are_kept_in_step_and_only_our_copies_are_removed(cluster):
     configure(cluster, version="v1.30.3", imagePullSecrets=[{"name": "pull"}, {"name": "taken"}])
     assert copy(OPERAND_NAMESPACE) == copy("willing") == ("Opaque", "{}")
     assert cluster.get("v1", "Secret", "willing", "pull")["metadata"]["labels"]["team"] == "a"
-    assert copy("silent") is None
+    assert copy("silent") is copy("willing", "taken") is None
     assert helm_values(cluster)["global"]["imagePullSecrets"] == ["pull", "taken"]
     cluster.wait_condition("Applied", of=LOCAL, message="Pull Secret pull is missing in silent")
 
@@ -234,7 +234,7 @@ def test_pull_secrets_are_kept_in_step_and_only_our_copies_are_removed(cluster):
     wait_for(lambda: copy(OPERAND_NAMESPACE) == copy("willing") == (docker, "{}"))
 
     cluster.delete(*LOCAL)
-    wait_for(lambda: copy(OPERAND_NAMESPACE) is copy("willing") is copy("willing", "taken") is None)
+    wait_for(lambda: copy(OPERAND_NAMESPACE) is copy("willing") is None)
     assert copy(OPERAND_NAMESPACE, "taken") == ("Opaque", "theirs")
     wait_for(lambda: istiod_image(cluster).endswith("1.30.1"))
 

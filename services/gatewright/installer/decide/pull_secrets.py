@@ -37,7 +37,9 @@ def keep_copies(plan: Plan, facts: Facts, choices: Choices) -> None:
     settings, keep = choices.settings, set[Ref]()
     for name in dict.fromkeys(secret.name for secret in choices.spec.image_pull_secrets):
         source, home = facts.pull_secrets.get(name), _ref(name, settings.operand_namespace)
-        away = [_ref(name, namespace) for namespace in sorted(_opted_in(facts, choices))]
+        # The copy at home lists the others. Without it they could not be found again, so none is made.
+        namespaces = () if _is_taken(facts.live.get(home)) else sorted(_opted_in(facts, choices))
+        away = [_ref(name, namespace) for namespace in namespaces]
         if source is None:
             plan.warn("PullSecretMissing", f"Secret {settings.secrets_namespace}/{name} does not exist. Create it.")
             continue
@@ -76,6 +78,10 @@ def _is_copy(secret: Json | None) -> bool:
     return labels_of(secret).get(ROLE_LABEL) == _ROLE
 
 
+def _is_taken(secret: Json | None) -> bool:
+    return secret is not None and not _is_copy(secret) and _COPIES not in annotations_of(secret)
+
+
 def _may_exist(facts: Facts, ref: Ref) -> bool:
     return ref in facts.unreadable or _is_copy(facts.live.get(ref))
 
@@ -100,8 +106,8 @@ def _copy(plan: Plan, facts: Facts, source: Json, ref: Ref, labels: Json, marks:
     live, place = facts.live.get(ref), f"{ref.namespace}/{ref.name}"
     if ref in facts.unreadable:
         plan.warn("PullSecretMissing", f"Secret {place} cannot be kept: {facts.unreadable[ref]}")
-    elif live and not _is_copy(live) and _COPIES not in annotations_of(live):
-        if live.get("data") != source.get("data"):
+    elif _is_taken(live):
+        if dig(live, "data") != source.get("data"):
             plan.warn("PullSecretTaken", f"Secret {place} is not ours and is left as it is.")
     else:
         annotations = {key: text for key, text in annotations_of(source).items() if not key.startswith(_NOT_COPIED)}
