@@ -1,12 +1,14 @@
 """What the console's tests share: a cluster worth looking at, and ways to reach the console."""
 
 import http.client
+import time
 from contextlib import closing
 from typing import NamedTuple
 
 import orjson
 
 from gatewright.bus import codec, subjects
+from gatewright.model.objects import timestamp
 from gatewright.model.reports import HistoryEntry
 from tests.rig.objects import DEFAULT_CLASS, GATEWAY_API, ISTIOD
 from tests.rig.waiting import TIMEOUT, wait_for
@@ -95,7 +97,7 @@ def change_image(cluster, manager="kubectl-edit"):
 def accept_class(cluster, message):
     """As istiod does."""
     condition = {"type": "Accepted", "status": "True", "reason": "Accepted", "message": message}
-    condition |= {"lastTransitionTime": "2026-01-01T00:00:00Z"}
+    condition |= {"lastTransitionTime": timestamp(time.time())}
     obj = {"apiVersion": GATEWAY_API, "kind": "GatewayClass", "metadata": {"name": DEFAULT_CLASS}}
     cluster.apply(obj | {"status": {"conditions": [condition]}}, manager="istiod", subresource="status")
 

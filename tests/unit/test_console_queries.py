@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from gatewright.cli.common import Cell, paint, safe, table
 from gatewright.console.history import names, parse_since
+from gatewright.console.shapes import ConditionView
 from gatewright.model.objects import Ref
 
 NOW = 1_000_000
@@ -57,3 +58,13 @@ def test_colour_needs_a_terminal_and_no_objection_and_never_shifts_a_column(monk
     assert table([[Cell("a", "red"), "b"], ["ccc", "d"]]) == ["\x1b[31ma\x1b[0m    b", "ccc  d"]
     monkeypatch.setenv("NO_COLOR", "1")
     assert paint("a", "red") == "a"
+
+
+def test_a_condition_is_judged_by_what_its_type_means():
+    statuses = ("True", "False", "Unknown")
+    for type_, wanted in {
+        "Ready": [True, False, None],
+        "IstiodDesiredDegraded": [False, True, None],
+        "Progressing": [None, True, None],
+    }.items():
+        assert [ConditionView(type=type_, status=status).healthy for status in statuses] == wanted

@@ -111,7 +111,8 @@ def watched_kinds(local: bool) -> list[Kind]:
 
 def watch(watched: Watched, kind: Kind) -> WatchView:
     state, reason = watched.sync(kind)
-    count = watched.snapshot.status(kind).count
+    # A marker's count can be a heartbeat old.
+    count = len(watched.snapshot.objects(kind)) if kind.key in watched.kept else watched.snapshot.status(kind).count
     return WatchView(key=kind.key, watcher=kind.watcher, kind=kind.kind, state=state, reason=reason, objects=count)
 
 
