@@ -1,6 +1,8 @@
 """From OLM to Helm and back, and whose the CRDs are on the way."""
 
 import copy
+import json
+import shutil
 
 from gatewright.helm.store import ChartStore
 from gatewright.model.release import CrdSummary
@@ -12,8 +14,8 @@ RULES, FILTERS = "destinationrules.networking.istio.io", "envoyfilters.networkin
 PLUGINS = "wasmplugins.extensions.istio.io"
 
 
-def chart_crds(store, version="v1.30.3"):
-    return {crd["metadata"]["name"]: crd for crd in ChartStore(store).chart(version).crds()}
+def chart_crds(store):
+    return {crd["metadata"]["name"]: crd for crd in ChartStore(store).chart("v1.30.3").crds()}
 
 
 def labelled(crd, labels):
@@ -122,12 +124,20 @@ def test_each_crd_is_decided_alone_and_again_when_it_changes(cluster, mesh, char
     assert "v2" in CrdSummary.of(cluster.get(*CRD, None, FILTERS)).served
 
 
-def test_istios_own_crds_are_upgraded_from_an_unmarked_release_and_never_downgraded(official_charts, cluster, mesh):
-    old, new = chart_crds(official_charts, "v1.29.6"), chart_crds(official_charts)
+def test_unmarked_crds_are_taken_over_unwritten_upgraded_and_never_downgraded(cluster, mesh, chart_store, tmp_path):
+    store, new = shutil.copytree(chart_store, tmp_path / "charts"), chart_crds(chart_store)
+    old = {name: crd for name, crd in new.items() if name != PLUGINS} | {RULES: only_version(new[RULES], "v1")}
+    entry = store / "v1.29.6"
+    for source in [*entry.glob("base*"), *entry.glob("crds")]:
+        shutil.rmtree(source) if source.is_dir() else source.unlink()
+    (entry / "crds").mkdir()
+    for name, crd in old.items():
+        (entry / "crds" / f"{name}.yaml").write_text(json.dumps(crd))
+    service = mesh.serve(wait=False, istio_version="v1.29.6", charts=store)
     cluster.install_crds("installation")
     install_crds(cluster, [labelled(crd, {OWNED: "true"}) for crd in old.values()])
+    service.wait_ready()
     began = cluster.audit.mark()
-    mesh.serve(istio_version="v1.29.6")
     cluster.make_class()
     cluster.mark_istiod_available()
     cluster.wait_condition("ControllerReady", "True")
@@ -137,6 +147,6 @@ def test_istios_own_crds_are_upgraded_from_an_unmarked_release_and_never_downgra
     for version in ("v1.30.3", "v1.29.6"):
         choose(cluster, version=version)
         cluster.wait_condition("ControllerInstalled", "True", message=version)
-        for name, crd in new.items():
-            assert CrdSummary.of(cluster.get(*CRD, None, name)) == CrdSummary.of(crd)
+        assert CrdSummary.of(cluster.get(*CRD, None, RULES)) == CrdSummary.of(new[RULES])
+        assert sorted(call.name for call in crd_writes(cluster, began)) == [RULES, PLUGINS]
         assert cluster.condition("CRDsReady") == ready

@@ -64,8 +64,8 @@ def csv(name, phase="Succeeded", *, version=None, namespace=OPERATORS, replaces=
 
 
 def sail_object(address, version="v1.30.3", **metadata):
-    spec = {"namespace": OPERAND_NAMESPACE, "version": version, "values": {"global": {}}}
-    spec["values"]["global"]["istioNamespace"] = OPERAND_NAMESPACE
+    values = {"global": {"istioNamespace": OPERAND_NAMESPACE}, "revision": address.name}
+    spec = {"namespace": OPERAND_NAMESPACE, "version": version, "values": values}
     return {
         "apiVersion": address.api_version,
         "kind": address.kind,

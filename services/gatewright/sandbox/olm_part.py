@@ -75,7 +75,11 @@ def _run(api: Api, subscription: Object, plan: Object) -> str:
 
 
 def _play_sail(api: Api, settings: Names, istio: Object) -> str:
-    spec = {field: istio["spec"].get(field) for field in ("namespace", "version", "values")}
+    spec = {
+        "namespace": dig(istio, "spec", "namespace"),
+        "version": dig(istio, "spec", "version", default="").replace("-latest", ".0"),  # a revision takes no alias
+        "values": dig(istio, "spec", "values", default={}) | {"revision": name_of(istio)},
+    }
     revision = api.get(*settings.istio_revision_ref)
     if revision is None or revision["spec"] != spec or _owner_uid(revision) != uid_of(istio):
         wanted = settings.istio_revision_ref.stub(ownerReferences=[_owner(istio)]) | {"spec": spec}
