@@ -16,6 +16,8 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+import orjson
+
 from gatewright.model.errors import GatewrightError
 from gatewright.model.objects import Json
 from gatewright.model.release import CrdSummary, chart_defaults, is_sample
@@ -69,9 +71,12 @@ class Chart:
         return self._defaults
 
     def crds(self) -> list[Json]:
-        """The *.istio.io CRDs by name. Parsed on each call, since they take megabytes and are seldom needed."""
-        with self._reading():
-            return sorted(self._each_crd(), key=lambda crd: str(crd["metadata"]["name"]))
+        """The *.istio.io CRDs by name."""
+        return [self.crd(name) for name in self._packed_crds]
+
+    def crd(self, name: str) -> Json:
+        unpacked: Json = orjson.loads(zlib.decompress(self._packed_crds[name]))
+        return unpacked
 
     def crd_summaries(self) -> tuple[CrdSummary, ...]:
         return self._summaries
@@ -89,7 +94,14 @@ class Chart:
     @cached_property
     def _summaries(self) -> tuple[CrdSummary, ...]:
         with self._reading():
-            return tuple(sorted(map(CrdSummary.of, self._each_crd()), key=lambda summary: summary.name))
+            return tuple(CrdSummary.of(self.crd(name)) for name in self._packed_crds)
+
+    @cached_property
+    def _packed_crds(self) -> dict[str, bytes]:
+        """Parsed, they take megabytes; parsing them again would add a quarter of a second to an install."""
+        with self._reading():
+            packed = ((str(crd["metadata"]["name"]), zlib.compress(orjson.dumps(crd), 1)) for crd in self._each_crd())
+            return dict(sorted(packed))
 
     def _each_crd(self) -> Iterator[Json]:
         seen: set[str] = set()

@@ -81,7 +81,7 @@ class Actor:
         metadata: Json = {"labels": step.labels, "annotations": step.annotations}
         if step.resource_version:
             metadata["resourceVersion"] = step.resource_version
-        body = merge(await self._shelf.crd(step.version, step.ref.name), {"metadata": metadata})
+        body = merge(self._shelf.store.chart(step.version).crd(step.ref.name), {"metadata": metadata})
         self._gatherer.crds.doubt(step.ref)
         self._gatherer.crds.put(
             step.ref, await (self._kube.replace if step.resource_version else self._kube.create)(body)

@@ -1,17 +1,22 @@
 """The installer service: one reconciler for each cluster that it leads."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from functools import partial
 
 from gatewright.bus.leases import Lease
+from gatewright.helm.process import helm_version
 from gatewright.installer.inputs import KINDS
 from gatewright.installer.journal import Journal
 from gatewright.installer.reconciler import Reconciler
 from gatewright.installer.shelf import Shelf
 from gatewright.model.conditions import READY
+from gatewright.model.errors import GatewrightError
 from gatewright.model.kinds import INSTALLATION
 from gatewright.model.settings import Settings
 from gatewright.model.snapshot import Delta
+from gatewright.model.versions import resolve
 from gatewright.runtime import metrics
 from gatewright.runtime.cluster import Cluster
 from gatewright.runtime.mirror import Cause
@@ -28,6 +33,16 @@ class Installer(Service):
         super().__init__(settings)
         self._shelf = Shelf(settings.charts)
         self._journals: dict[str, Journal] = {}
+
+    def background(self) -> list[Callable[[], Awaitable[object]]]:
+        return [self._warm_up]
+
+    async def _warm_up(self) -> None:
+        """So that neither the first install nor a standby's takeover waits for this. A pass reports any error."""
+        with suppress(GatewrightError):
+            await self._shelf.facts(resolve(self.settings.istio_version, self._shelf.store.versions()))
+            await helm_version()
+        await asyncio.Event().wait()
 
     def on_change(self, cluster: str, deltas: Sequence[Delta], cause: Cause) -> None:
         if deltas and deltas[0].kind == INSTALLATION.key:

@@ -5,9 +5,6 @@ from pathlib import Path
 
 from gatewright.helm.store import Chart, ChartStore
 from gatewright.installer.decide.facts import ChartFacts
-from gatewright.model.objects import Json, name_of
-
-_HOLD_CRDS_SECONDS = 5
 
 
 class Shelf:
@@ -15,16 +12,6 @@ class Shelf:
         self.store = ChartStore(folder)
         self._read: dict[str, tuple[Chart, ChartFacts]] = {}
         self._reading = asyncio.Lock()
-        self._crds: dict[Chart, dict[str, Json]] = {}
-
-    async def crd(self, version: str, name: str) -> Json:
-        """CRDs take megabytes and are written together, so they are held for only a moment."""
-        chart = self.store.chart(version)
-        async with self._reading:
-            if chart not in self._crds:
-                self._crds[chart] = {name_of(crd): crd for crd in await asyncio.to_thread(chart.crds)}
-                asyncio.get_running_loop().call_later(_HOLD_CRDS_SECONDS, self._crds.pop, chart)
-            return self._crds[chart][name]
 
     async def facts(self, version: str) -> ChartFacts:
         """Raises `StoreError`. Parsing takes a while, so it is done once and off the event loop."""
