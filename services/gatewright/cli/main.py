@@ -24,23 +24,27 @@ COMMANDS = {
     "serve": "Run one service, or all of them.",
     "sandbox": "Try Gatewright on a local control plane.",
 }
+_HELP_FLAGS = ["-h", "--help"]
 
 
 class _LazyCommands(TyperGroup):
+    def __init__(self, **options: Any) -> None:
+        # Enough to list a command, complete its name, and suggest it after a typing error.
+        stubs = {name: TyperCommand(name, help=text, short_help=text) for name, text in COMMANDS.items()}
+        super().__init__(**options | {"commands": stubs})
+
     def list_commands(self, ctx: Any) -> list[str]:
         return list(COMMANDS)
 
-    def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        """Enough to list the command."""
-        return TyperCommand(cmd_name, help=COMMANDS[cmd_name]) if cmd_name in COMMANDS else None
-
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         name, command, rest = super().resolve_command(ctx, args)
-        if name in COMMANDS:
-            module_app = importlib.import_module(f"gatewright.cli.{name}").app
-            module_app._add_completion, module_app.rich_markup_mode = False, None
-            command = typer.main.get_command(module_app)
-        return name, command, rest
+        return name, _load(name) if name in COMMANDS else command, rest
+
+
+def _load(name: str) -> Any:
+    module_app = importlib.import_module(f"gatewright.cli.{name}").app
+    module_app._add_completion, module_app.rich_markup_mode = False, None
+    return typer.main.get_command(module_app)
 
 
 app = typer.Typer(cls=_LazyCommands, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -54,16 +58,27 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+@app.callback(context_settings={"help_option_names": _HELP_FLAGS})
 def _root(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    """Gatewright installs Istio's control plane for a GatewayClass, and keeps it correct."""
+    """Gatewright installs Istio's control plane for a GatewayClass, and keeps it correct.
+
+    Exit codes: 0 done, 1 error, 2 wrong command line, 3 or 4 the answer is no.
+    """
 
 
 def main() -> None:
+    name, *rest = sys.argv[1:] or [""]
     try:
-        app(prog_name="gatewright")
+        if name in COMMANDS:
+            # Straight to the command: to check a group's own flags, Typer would load pydantic first.
+            command = _load(name)
+            if rest and rest[0] in getattr(command, "commands", ()):
+                command, name, rest = command.commands[rest[0]], f"{name} {rest[0]}", rest[1:]
+            command.main(rest, prog_name=f"gatewright {name}", help_option_names=_HELP_FLAGS)
+        else:
+            app(prog_name="gatewright")
     except GatewrightError as error:
         line = "".join(char if char.isprintable() else " " for char in redact(str(error)))
         print(f"error: {line}", file=sys.stderr)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gatewright.cli.checks.results import Result, Scene, failed, listed, passed, warned
+from gatewright.cli.reach.deployed import config_maps, settings_in
 from gatewright.installer.inputs import list_kind
 from gatewright.model.conditions import CRDS_READY, INSTALLED
 from gatewright.model.kinds import GATEWAY_CLASS
@@ -26,6 +27,11 @@ async def controller(scene: Scene) -> list[Result]:
     for istiod in await _other_istiods(scene):
         if _controller_name(istiod) == it:
             results.append(failed(f"Another istiod, {place_of(istiod)}, serves {it}", _ONE_ONLY))
+    deployed = None if scene.site.hosted else scene.site.deployed
+    for config in await config_maps(kube):
+        ours = deployed and (namespace_of(config), name_of(config)) == (deployed.namespace, deployed.config_map)
+        if not ours and settings_in(config).get("controller_name", Names().controller_name) == it:
+            results.append(failed(f"Another Gatewright, in namespace {namespace_of(config)}, serves {it}", _ONE_ONLY))
     if results:
         return results
 

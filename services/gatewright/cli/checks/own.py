@@ -131,7 +131,7 @@ def _split(remark: Remark) -> tuple[str, str]:
     cause, *remedy = re.split(r"(?<=\.)\s+(?=[A-Z])", remark.message, maxsplit=1)
     return f"{cause.rstrip('.')} ({remark.reason})", "".join(
         remedy
-    ) or f"See {remark.reason} in docs/troubleshooting.md."
+    ) or f"See {remark.reason} in docs/conditions.md or docs/modes.md."
 
 
 def _readiness(workload: Json) -> Result:

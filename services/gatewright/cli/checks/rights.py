@@ -17,7 +17,7 @@ _AT_ONCE = 16
 async def rights(scene: Scene) -> list[Result]:
     site = scene.site
     if site.hosted:
-        remedy = "Grant them to that account in the hosted cluster; docs/deploying.md has the role."
+        remedy = "Grant them to that account in the hosted cluster; docs/security.md lists them."
         return [await _judge(scene, "The account in the cluster's kubeconfig", hosted_rights(), None, remedy)]
     if site.deployed and site.deployed.workloads:
         return await _of_service_accounts(scene, site.deployed)

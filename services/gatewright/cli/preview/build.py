@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gatewright.cli.preview.diff import diff
+from gatewright.cli.preview.diff import changed_paths, diff
 from gatewright.cli.preview.edits import Edit, edits
 from gatewright.cli.preview.effects import effects
 from gatewright.cli.preview.render import Rendered
@@ -18,6 +18,10 @@ from gatewright.model.settings import Settings
 
 # The changes themselves say these.
 _SELF_EVIDENT = ("Installing", "Upgrading", "Uninstalling", "Subscribing", "RollingBack")
+_CHART_LABELS = {
+    f"metadata.labels.{key}"
+    for key in ("helm.sh/chart", "app.kubernetes.io/version", "install.operator.istio.io/owning-resource")
+}
 
 
 def preview(situation: Situation, settings: Settings, renders: list[Rendered]) -> Preview:
@@ -81,6 +85,7 @@ def _change(edit: Edit, later: bool, hider: Hider) -> Change:
         why=masked(hider.text(edit.why)),
         by_helm=edit.by_helm,
         later=later,
+        labels_only=edit.by_helm and edit.action == "change" and set(changed_paths(before, after)) <= _CHART_LABELS,
         diff=diff(before, after),
     )
 

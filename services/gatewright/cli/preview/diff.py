@@ -43,7 +43,8 @@ def changed_paths(before: Any, after: Any, path: str = "") -> list[str]:
         return []
     if _all_named(before) and _all_named(after):
         before, after = ({item["name"]: item for item in side} for side in (before, after))
-    if not all(side is None or isinstance(side, dict) for side in (before, after)):
+    whole_item = None in (before, after) and _all_named([before or after])
+    if whole_item or not all(side is None or isinstance(side, dict) for side in (before, after)):
         return [path]
     old, new = before or {}, after or {}
     keys = sorted(old.keys() | new.keys(), key=str)

@@ -15,6 +15,7 @@ class Change(Shape):
     why: str = ""
     by_helm: bool = False  # one of the release's objects, which Helm writes
     later: bool = False  # follows once another controller has done its part
+    labels_only: bool = False  # just the labels that name the chart change
     diff: list[str]
 
 

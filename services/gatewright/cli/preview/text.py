@@ -19,7 +19,7 @@ def lines(preview: Preview, *, full: bool) -> Iterator[str]:
     yield paint(f"Settings from {preview.settings}.", "dim")
     previous: Change | None = None
     for change in preview.changes:
-        if change.later and not (previous and previous.later):
+        if change.later and previous and not previous.later:
             yield from ("", paint("Then, once that has taken effect:", "bold"))
         body = list(_body(change, full))
         if body or previous is None or previous.later != change.later or any(_body(previous, full)):
@@ -52,12 +52,13 @@ def _title(change: Change) -> str:
     place = "/".join(filter(None, (change.namespace, change.name)))
     adds_nothing = change.why in ("", f"create {change.kind} {change.name}")
     why = "" if adds_nothing else "  " + paint(f"# {change.why}", "dim")
+    why = "  " + paint("# only the chart's labels", "dim") if change.labels_only else why
     return "  " * change.by_helm + paint(f"{mark} {change.kind} {place}", style) + why
 
 
 def _body(change: Change, full: bool) -> Iterator[str]:
     # A new release's objects run to thousands of lines, and its values say it all.
-    if change.by_helm and change.action == "create" and not full:
+    if not full and (change.labels_only or (change.by_helm and change.action == "create")):
         return
     indent = " " * (6 if change.by_helm else 4)
     shown = change.diff if full else change.diff[:_LINES_SHOWN]

@@ -34,10 +34,10 @@ class Deployed:
 
 async def find_deployed(kube: Kube, namespace: str, *, elsewhere_too: bool) -> Deployed | None:
     """Raises `Forbidden` when we may not look in `namespace`."""
-    found = await _config_maps(kube, namespace)
+    found = await config_maps(kube, namespace)
     if not found and elsewhere_too:
         try:
-            found = await _config_maps(kube, "")
+            found = await config_maps(kube)
         except Forbidden:
             return None
     if not found:
@@ -51,8 +51,7 @@ async def find_deployed(kube: Kube, namespace: str, *, elsewhere_too: bool) -> D
     config, labels = found[0], labels_of(found[0])
     home, release = namespace_of(config), labels.get(INSTANCE_LABEL, "")
     workloads = await _workloads(kube, home, release)
-    values = parse_config(config["data"][_CONFIG_KEY], f"ConfigMap {home}/{name_of(config)}")
-    values |= _variables(workloads.get("installer") or workloads.get("all"))
+    values = settings_in(config) | _variables(workloads.get("installer") or workloads.get("all"))
     return Deployed(
         namespace=home,
         config_map=name_of(config),
@@ -64,7 +63,12 @@ async def find_deployed(kube: Kube, namespace: str, *, elsewhere_too: bool) -> D
     )
 
 
-async def _config_maps(kube: Kube, namespace: str) -> list[Json]:
+def settings_in(config: Json) -> Json:
+    return parse_config(config["data"][_CONFIG_KEY], f"ConfigMap {namespace_of(config)}/{name_of(config)}")
+
+
+async def config_maps(kube: Kube, namespace: str = "") -> list[Json]:
+    """One for each Gatewright that the chart has deployed."""
     maps = await kube.list_all(Ref("v1", "ConfigMap", namespace, ""), labels=CHART_LABEL)
     return [each for each in maps if dig(each, "data", _CONFIG_KEY) is not None]
 

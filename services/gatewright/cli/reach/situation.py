@@ -91,6 +91,8 @@ class Surveyor:
         found = newest_match(asked, facts.store)
         if not found and running and matches(asked, running.version):
             return [f"This machine's chart store has no Istio {asked}, so Istio's CRDs are left out."]
+        if not found and self.site.deployed:
+            return [f"This machine's chart store has no Istio {asked}. The deployed installer looks in its own."]
         if found and self.site.deployed and not is_exact(asked) and not (running and running.version == found):
             return [f"{asked} is {found} in this machine's chart store. The deployed installer looks in its own."]
         return []

@@ -1,0 +1,221 @@
+"""A bundle hides every secret, still gives the same decisions, and is refused clearly when it is unusable."""
+
+import gzip
+import io
+import json
+import random
+import tarfile
+from base64 import b64encode
+from dataclasses import replace
+
+import pytest
+
+from gatewright.cli.archive import container
+from gatewright.cli.archive.replay import FACTS, PLAN, SETTINGS, decisions, preview_of, replay
+from gatewright.cli.archive.scrub import pack
+from gatewright.cli.preview.build import preview
+from gatewright.cli.reach.hiding import Hider
+from gatewright.cli.reach.plain import hider_for
+from gatewright.cli.reach.situation import Situation
+from gatewright.installer.decide.actions import Deploy, Write
+from gatewright.installer.decide.facts import ChartFacts, Facts, Releases
+from gatewright.installer.decide.plan import plan
+from gatewright.installer.decide.record import read_record
+from gatewright.installer.decide.values import PROXY_REF
+from gatewright.installer.inputs import KINDS
+from gatewright.model.errors import GatewrightError
+from gatewright.model.kinds import GATEWAY_CLASS, INSTALLATION, PROXY
+from gatewright.model.objects import Ref, merge
+from gatewright.model.release import Release
+from gatewright.model.settings import Settings
+from tests.rig.leaks import assert_hidden
+
+NAMES = Settings()
+STORE = ("v1.30.1", "v1.30.3")
+PASSWORD, TOKEN = "pr0xy&p<ss'word", "t0ken-in-the-values"
+UP = {"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, "availableReplicas": 1}
+STALLED = {"observedGeneration": 1, "conditions": [{"type": "Progressing", "status": "False", "message": "slow"}]}
+
+
+class Story:
+    """A cluster as data, in which the installer's writes and Helm runs take effect."""
+
+    def __init__(self):
+        self.live, self.releases, self.spec = {}, Releases(), {"version": "v1.30.1"}
+        self.set_secrets(PASSWORD, TOKEN)
+
+    def set_secrets(self, password, token):
+        self.live[PROXY_REF] = PROXY_REF.stub() | {"status": {"httpProxy": f"bob:{password}@proxy:3128"}}
+        self.spec["values"] = {"pilot": {"env": {"API_TOKEN": token}}}
+
+    def facts(self):
+        ours = GATEWAY_CLASS.ref("a").stub(finalizers=[NAMES.finalizer])
+        watched = {kind.key: {} for kind in KINDS} | {
+            GATEWAY_CLASS.key: {("", "a"): ours | {"spec": {"controllerName": NAMES.controller_name}}},
+            PROXY.key: {("", "cluster"): PROXY.normalize(self.live[PROXY_REF], PROXY_REF.api_version)},
+        }
+        return Facts(
+            now=100,
+            watched=watched,
+            installation=INSTALLATION.ref("kubernetes").stub() | {"spec": dict(self.spec)},
+            live=dict(self.live),
+            releases=self.releases,
+            store=STORE,
+            charts={version: ChartFacts(version) for version in STORE},
+        )
+
+    def step(self, status=UP):
+        for action in plan(self.facts(), NAMES).actions:
+            if isinstance(action, Write):
+                self.live[action.ref] = merge(self.live.get(action.ref, {}), action.body)
+                if action.ref == NAMES.record_ref and action.body["data"]["release"] == self.releases.deployed.payload:
+                    self.releases = replace(self.releases, good=self.releases.deployed)
+            elif isinstance(action, Deploy):
+                self._deploy(action, status)
+
+    def _deploy(self, step, status):
+        pod = {"spec": {"containers": [{"name": "pilot", "image": step.version, "args": [TOKEN]}]}}
+        copy = Ref("v1", "ConfigMap", NAMES.operand_namespace, "values").stub() | {
+            "data": {"v": json.dumps(step.values)}
+        }
+        objects = (NAMES.istiod_ref.stub() | {"spec": {"template": pod}}, copy)
+        revision = self.releases.last.revision + 1 if self.releases.last else 1
+        payload = b64encode(f"{revision} {PASSWORD}".encode()).decode()
+        release = Release(revision, "deployed", "istiod", step.version, step.values, objects, step.labels)
+        release = replace(release, payload=payload, deployed_at=100)
+        self.releases = replace(self.releases, last=release, deployed=release)
+        self.live |= {Ref.of(obj): obj for obj in objects}
+        self.live[NAMES.istiod_ref] = merge(objects[0], {"metadata": {"generation": 1}, "status": status})
+
+    def files(self):
+        situation = Situation("kubernetes", "v1.34.0", self.facts(), "this machine")
+        return {
+            container.MANIFEST: {"format": container.FORMAT},
+            SETTINGS: NAMES.model_dump(mode="json"),
+            FACTS: pack(situation, [], NAMES, hider_for(situation.facts, NAMES)),
+            PLAN: preview(situation, NAMES, []).model_dump(mode="json"),
+        }
+
+    def check(self):
+        """Returns what the bundle plans, which is what the cluster does."""
+        files = json.loads(json.dumps(self.files()))
+        record = read_record(self.live.get(NAMES.record_ref))
+        digests = [record.good, record.hold and record.hold.shape, self.facts().get(PROXY, "cluster")["digest"]]
+        assert_hidden(json.dumps(files).encode(), PASSWORD, "pr0xy", TOKEN, *filter(None, digests))
+        offline = preview_of(files)
+        assert offline.model_dump(mode="json") == files[PLAN]
+        return offline
+
+
+def test_a_bundle_plans_the_same_through_an_install_a_failed_upgrade_and_its_hold():
+    story = Story()
+    assert "install istiod v1.30.1" in [change.why for change in story.check().changes]
+    story.step()
+    assert [change.kind for change in story.check().changes] == ["Secret"]
+    story.step()
+    assert story.check().changes == []
+
+    story.spec["version"] = "v1.30.3"
+    for status in (STALLED, STALLED, UP, UP):
+        story.step(status)
+        held = story.check()
+    assert ([each.reason for each in held.blockers], held.changes) == (["UpgradeHeld"], [])
+
+    story.set_secrets(PASSWORD, "another-t0ken")
+    [release] = story.check().changes
+    assert [line.strip("+- ") for line in release.diff if line[0] in "+-"] == [
+        "API_TOKEN: ***",
+        "API_TOKEN: ***  # the hidden part changes",
+    ]
+    story.set_secrets("an0ther-password", TOKEN)
+    assert "HTTP_PROXY" in story.check().changes[0].why
+
+
+def test_stand_ins_keep_equal_things_equal_and_differ_between_bundles():
+    chance = random.Random(7)
+    passwords = {"".join(chance.choices("abcXYZ019@/:&<'\"\\ é%", k=12)).strip("/") for _ in range(200)}
+    urls = [f"http://bob:{password}@proxy" for password in passwords]
+    hider, other = (Hider([{"name": "HTTPS_PROXY", "value": url} for url in urls]) for _ in range(2))
+    hidden = [hider.text(url) for url in urls]
+    assert hidden == [hider.text(url) for url in urls]
+    assert len({*hidden, *map(other.text, urls)}) == 2 * len(urls)
+    assert {text.partition("hidden-")[0] + text[-6:] for text in hidden} == {"http://bob:@proxy"}
+    assert all(hider.text(json.dumps(url)).count("hidden-") == 1 for url in urls)
+
+
+def test_a_secret_loses_its_data_and_the_annotations_that_can_repeat_it():
+    notes = {"openshift.io/token-secret.value": "the-token", "gatewright.dev/copied-to": "web"}
+    secret = Ref("v1", "Secret", "a", "b").stub(annotations=notes) | {"data": {"token": "dGhlLXRva2Vu", "empty": ""}}
+    hidden = Hider().tree({"nested": [secret]})["nested"][0]
+    assert_hidden(json.dumps(hidden).encode(), "the-token")
+    assert (hidden["data"]["empty"], hidden["metadata"]["annotations"]["gatewright.dev/copied-to"]) == ("", "web")
+
+
+def test_a_name_under_a_secret_sounding_key_and_an_image_digest_are_left_alone():
+    values = {"values": {"caSecret": "istiod-tls", "mountToken": "false", "image": "host:5000/pilot@sha256:ab"}}
+    assert Hider(values, public="istiod-tls").tree(values) == values
+
+
+def _tar(name, body):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
+        member = tarfile.TarInfo(name)
+        member.size = len(body)
+        archive.addfile(member, io.BytesIO(body))
+    return packed.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "said"),
+    [
+        (lambda whole: b"", "no readable tar archive"),
+        (lambda whole: b"plain text", "it is not gzip"),
+        (lambda whole: whole[:-200], "it is cut short"),
+        (lambda whole: whole[:-8] + bytes(8), "its content has changed"),
+        (lambda whole: gzip.compress(bytes(1 << 20)) * 500, "more than the limit of 128 MiB"),
+        (lambda whole: _tar("../outside", b"{}"), "it has no manifest.json"),
+        (lambda whole: _tar("manifest.json", b"{"), "manifest.json is not JSON"),
+        (lambda whole: _tar("manifest.json", b'{"format": 1}'), "it has no settings.json"),
+        (lambda whole: _tar("manifest.json", b'{"format": 2, "gatewright": "9.0"}'), "version that made it: 9.0"),
+        (lambda whole: _tar("manifest.json", b'{"format": 1, "missing": {"facts.json": "denied"}}'), "(denied)"),
+    ],
+)
+def test_an_unusable_bundle_gives_its_cause_and_a_remedy(tmp_path, spoil, said):
+    path = tmp_path / "inner" / "bundle.tar.gz"
+    path.parent.mkdir()
+    container.write(path, Story().files())
+    assert replay(path).changes
+    path.write_bytes(spoil(path.read_bytes()))
+    with pytest.raises(GatewrightError) as refusal:
+        replay(path)
+    assert said in refusal.value.cause + refusal.value.remedy
+    assert refusal.value.remedy
+    assert [each for each in tmp_path.rglob("*") if each.is_file()] == [path]
+
+
+def test_no_edit_of_the_facts_gives_a_traceback(tmp_path):
+    story, chance, path = Story(), random.Random(3), tmp_path / "bundle.tar.gz"
+    story.step()
+    text, refused = json.dumps(story.files()), 0
+    for _ in range(100):
+        files = json.loads(text)
+        parent, key = files, FACTS
+        while isinstance(parent[key], dict | list) and parent[key] and chance.random() < 0.9:
+            parent = parent[key]
+            key = chance.choice(list(parent) if isinstance(parent, dict) else range(len(parent)))
+        parent[key] = chance.choice([None, 7, "x", [], {}, [[]]])
+        container.write(path, files)
+        try:
+            replay(path)
+        except container.BundleError:
+            refused += 1
+    assert 0 < refused < 100
+
+
+def test_it_says_so_when_the_bundles_maker_decided_otherwise(tmp_path):
+    files = Story().files()
+    files[PLAN]["changes"].pop()
+    container.write(tmp_path / "b", files)
+    result = replay(tmp_path / "b")
+    assert "decided otherwise" in result.notes[1]
+    assert decisions(result) == decisions(preview_of(files))
