@@ -11,6 +11,7 @@ from typing import NoReturn
 import structlog
 
 from gatewright.bus import subjects
+from gatewright.bus.codec import is_earlier
 from gatewright.bus.errors import LeaseLost
 from gatewright.bus.leases import Lease
 from gatewright.bus.reader import Stored
@@ -83,7 +84,10 @@ class Status(Service):
     def _on_report(self, stored: Stored) -> None:
         envelope = self.bus.decode(stored.subject, stored.body, Report)
         if envelope and stored.subject == subjects.report(envelope.cluster):
-            self._inboxes[envelope.cluster].report = envelope
+            inbox = self._inboxes[envelope.cluster]
+            if inbox.report and is_earlier(envelope.id, inbox.report.id):
+                return  # a broken connection delivered it late
+            inbox.report = envelope
             if envelope.cluster in self.clusters:
                 self.clusters[envelope.cluster].changed.set()
 
