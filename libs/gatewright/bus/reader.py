@@ -11,10 +11,11 @@ from nats.aio.msg import Msg
 
 from gatewright.bus.errors import BusError
 from gatewright.bus.link import Link
-from gatewright.model.objects import timestamp
+from gatewright.model.objects import parse_timestamp, timestamp
 from gatewright.model.tasks import wait_up_to
 
 _IDLE_SECONDS = 3
+_NEWS_AFTER_SECONDS = 0.25
 _SILENCE_SECONDS = 2 * _IDLE_SECONDS + 1
 
 
@@ -34,6 +35,7 @@ class Reader:
         self._receive = receive
         self._caught_up = caught_up
         self._replaying = True
+        self._news_from = float("inf")  # on the server's clock
         self._delivered = 0
         self._heard = time.monotonic()
         self._broken = asyncio.Event()
@@ -63,6 +65,7 @@ class Reader:
                 f"$JS.API.CONSUMER.CREATE.{stream}.{name}.{subject}",
                 orjson.dumps({"stream_name": stream, "config": config}),
             )
+            self._news_from = parse_timestamp(created["created"]) + _NEWS_AFTER_SECONDS
             if not created["num_pending"] and not created["delivered"]["consumer_seq"]:
                 self._end_replay()
             self._heard = time.monotonic()
@@ -93,7 +96,8 @@ class Reader:
             return
         self._delivered = delivered
         self._receive(Stored(message.subject, message.data, sequence, nanoseconds / 1e9, self._replaying))
-        if not pending:
+        # The server's count can stay above zero when messages are replaced, and a busy stream sends no heartbeat.
+        if not pending or nanoseconds / 1e9 > self._news_from:
             self._end_replay()
 
     async def _on_control(self, headers: dict[str, str], reply: str) -> None:
