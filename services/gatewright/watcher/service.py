@@ -18,6 +18,7 @@ from gatewright.runtime import metrics
 from gatewright.runtime.cluster import Cluster
 from gatewright.runtime.service import Service
 from gatewright.watcher.feed import Feed
+from gatewright.watcher.pacing import run_in_turn
 from gatewright.watcher.watch import Watch
 
 
@@ -76,7 +77,12 @@ class Watcher(Service):
         try:
             with metrics.WATCH_AGE.reading(partial(_ages, feed)), metrics.WATCH_SYNCED.reading(partial(_synced, feed)):
                 resyncs = self.bus.listen(subjects.resync(self._group, cluster.name), on_resync)
-                await first_of(feed.beat(), resyncs, *(watch.run() for watch in watches.values()))
+                running = (
+                    [watch.run() for watch in watches.values()]
+                    if cluster.local
+                    else [run_in_turn(feed, watches.values())]
+                )
+                await first_of(feed.beat(), resyncs, *running)
         finally:
             del self._feeds[cluster.name]
             for subject in by_crd:

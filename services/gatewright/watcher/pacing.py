@@ -1,0 +1,38 @@
+"""Starts a fleet's watches a few clusters at a time.
+
+Thousands of TLS handshakes at once would stall the event loop past a lease's term, and the lost lease would start them
+all again.
+"""
+
+import asyncio
+import time
+from collections.abc import Iterable
+
+from gatewright.model.tasks import first_of
+from gatewright.watcher.feed import Feed
+from gatewright.watcher.watch import Watch
+
+_AT_ONCE = 3
+_LONGEST_TURN_SECONDS = 1  # so that a cluster that does not answer holds up no other
+_LOOK_SECONDS = 0.01
+
+_turns = asyncio.Semaphore(_AT_ONCE)  # for all groups of the process
+
+
+async def run_in_turn(feed: Feed, watches: Iterable[Watch]) -> None:
+    """Runs the watches for ever, once few enough other clusters are making their first lists."""
+    began = asyncio.Event()
+
+    async def hold_turn() -> None:
+        async with _turns:
+            began.set()
+            end = time.monotonic() + _LONGEST_TURN_SECONDS
+            while time.monotonic() < end and any(each.state == "syncing" for each in feed.progress.values()):
+                await asyncio.sleep(_LOOK_SECONDS)
+        await asyncio.Event().wait()
+
+    async def run(watch: Watch) -> None:
+        await began.wait()
+        await watch.run()
+
+    await first_of(hold_turn(), *map(run, watches))
