@@ -116,7 +116,11 @@ def test_a_bundle_plans_the_same_through_an_install_a_failed_upgrade_and_its_hol
     assert story.check().changes == []
 
     story.spec["version"] = "v1.30.3"
-    for status in (STALLED, STALLED, UP, UP):
+    story.step(STALLED)
+    assert [change.why for change in story.check().changes if change.later] == [
+        "go back to the last good release, istiod v1.30.1"
+    ]
+    for status in (STALLED, UP, UP):
         story.step(status)
         held = story.check()
     assert ([each.reason for each in held.blockers], held.changes) == (["UpgradeHeld"], [])

@@ -5,8 +5,13 @@ import pytest
 from gatewright.cli.checks.apis import judge_gateway_api, judge_kubernetes
 
 KINDS = {
-    "gatewayclasses": "GatewayClass", "gateways": "Gateway", "httproutes": "HTTPRoute", "tlsroutes": "TLSRoute",
-    "referencegrants": "ReferenceGrant", "grpcroutes": "GRPCRoute", "backendtlspolicies": "BackendTLSPolicy",
+    "gatewayclasses": "GatewayClass",
+    "gateways": "Gateway",
+    "httproutes": "HTTPRoute",
+    "tlsroutes": "TLSRoute",
+    "referencegrants": "ReferenceGrant",
+    "grpcroutes": "GRPCRoute",
+    "backendtlspolicies": "BackendTLSPolicy",
 }
 
 

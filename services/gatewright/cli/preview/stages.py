@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from gatewright.installer.decide.actions import Action, Plan
+from gatewright.installer.decide.actions import Action, Amend, Plan, Write
 from gatewright.installer.decide.facts import Facts, Releases
 from gatewright.installer.decide.plan import plan as decide
+from gatewright.installer.decide.record import read_record
 from gatewright.installer.decide.repair import RELEASE_ANNOTATION
 from gatewright.model.conditions import READY
 from gatewright.model.kinds import GATEWAY_CLASS
@@ -50,6 +51,13 @@ def reason_of(plan: Plan) -> str:
 
 def _afterwards(facts: Facts, plan: Plan, settings: Settings) -> Facts | None:
     reason = reason_of(plan)
+    for step in plan.actions:
+        # A hold is recorded before the rollback, and an Istio object gets its owners before its spec.
+        if isinstance(step, Write) and step.ref == settings.record_ref:
+            if read_record(step.body).hold not in (None, read_record(step.live).hold):
+                return replace(facts, live={**facts.live, step.ref: step.body})
+        elif isinstance(step, Amend) and step.ref == settings.istio_ref:
+            return replace(facts, live={**facts.live, step.ref: merge(step.seen, step.patch)})
     if reason == "RollingBack":
         classes = {key: _released(each, plan, settings) for key, each in facts.watched[GATEWAY_CLASS.key].items()}
         return replace(facts, watched={**facts.watched, GATEWAY_CLASS.key: classes})
