@@ -90,6 +90,15 @@ def failed_upgrade():
     return running("v1.29.6").asking(istio_version="v1.30.3").deploy(STALLED)
 
 
+def half_applied_upgrade():
+    case = running("v1.29.6").asking(istio_version="v1.30.3")
+    before = case.releases
+    failed = replace(case.deploy(STALLED).releases.last, status="failed")
+    del case.world.objects[NAMES.record_ref]
+    case.releases = replace(before, last=failed, failed=(failed,))
+    return case.write()
+
+
 def without(case, ref):
     del case.world.objects[ref]
     return case
@@ -125,6 +134,7 @@ CASES = {
     ),
     "on trial": lambda: running("v1.29.6").asking(istio_version="v1.30.3").deploy({}),
     "a failed trial": failed_upgrade,
+    "a Helm run that failed after it had broken istiod": half_applied_upgrade,
     "held": lambda: failed_upgrade().deploy(),
     "held, and another version is asked for": lambda: failed_upgrade().deploy().asking(istio_version="v1.30.1"),
     "a failed trial without automatic rollback": lambda: (

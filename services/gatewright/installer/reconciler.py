@@ -163,7 +163,7 @@ class Reconciler:
             self._helm_yielded = 0
             await self._run(step, facts)
         await self._journal.publish()
-        if not plan.actions and not plan.suspended:
+        if plan.mode and not plan.actions and not plan.suspended:
             await self._finish_leaving(facts)
         return 0 if steps else min(pause for pause in pauses if pause)
 

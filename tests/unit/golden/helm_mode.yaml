@@ -283,6 +283,23 @@ a failed trial:
     status: 'True'
     reason: Installed
     message: istiod v1.30.3 installed
+a Helm run that failed after it had broken istiod:
+  steps:
+  - restored istiod v1.29.6 after a failed Helm run
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: UpgradeHeld
+    message: 'istiod v1.30.3 did not become available: too slow. Staying on the last good release, v1.29.6. Change the
+      version, or run `gatewright resume` to try again.'
+  - type: CRDsReady
+    status: 'True'
+    reason: ManagedByCIO
+    message: CRDs installed by Gatewright
+  - type: ControllerInstalled
+    status: 'True'
+    reason: Installed
+    message: istiod v1.29.6 installed
 held:
   conditions:
   - type: ControllerReady

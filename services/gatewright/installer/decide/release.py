@@ -60,10 +60,18 @@ def converge(aim: Aim, target: Target | None, record: Record, needs: tuple[str, 
     if deployed:
         if IMAGES_LABEL not in deployed.labels and not record.adopted_with:
             record = record.model_copy(update={"adopted_with": image_settings(settings, deployed.version)})
+        # A run that Helm calls failed may still have changed istiod's pods, so it is on trial too.
+        tried = facts.releases.last or deployed
+        is_target = target is not None and (tried.version, tried.values) == (target.version, target.values)
         if _is_good(facts, choices, deployed):
             good = deployed if not good or identity(good) != identity(deployed) else good
-        elif good and target and not deploy and (cause := _failed_trial(plan, facts, choices, deployed, good)):
-            record = record.model_copy(update={"hold": aim.new_hold(deployed, good, cause)})
+        elif (
+            good
+            and target
+            and (is_target or not deploy)
+            and (cause := _failed_trial(plan, facts, choices, tried, good))
+        ):
+            record = record.model_copy(update={"hold": aim.new_hold(tried, good, cause)})
         repair(plan, facts, choices, deployed, needs=needs[:1])
     if good:
         labels = {key: value for key, value in good.labels.items() if key.startswith(OWN_PREFIX)}
@@ -138,14 +146,14 @@ def _is_good(facts: Facts, choices: Choices, deployed: Release) -> bool:
     return bool(wanted and live and istiod.is_rolled_out(live) and (settled or not drifted(wanted, live, choices)))
 
 
-def _failed_trial(plan: Plan, facts: Facts, choices: Choices, deployed: Release, good: Release) -> str:
+def _failed_trial(plan: Plan, facts: Facts, choices: Choices, tried: Release, good: Release) -> str:
     """Why to go back, or empty. Going back to the same pods would cure nothing."""
-    if not choices.gate(Gate.AUTOMATIC_ROLLBACK) or _pods(good, choices) == _pods(deployed, choices):
+    if not choices.gate(Gate.AUTOMATIC_ROLLBACK) or _pods(good, choices) == _pods(tried, choices):
         return ""
     deployment, patience = facts.live.get(choices.settings.istiod_ref), choices.settings.upgrade_timeout_seconds
     if cause := istiod.stall(deployment):
         return cause
-    if facts.now < deployed.deployed_at + patience:
-        plan.recheck(deployed.deployed_at + patience)
+    if facts.now < tried.deployed_at + patience:
+        plan.recheck(tried.deployed_at + patience)
         return ""
     return istiod.replica_failure(deployment) or f"its rollout did not finish within {patience:g} s"
