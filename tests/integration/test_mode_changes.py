@@ -7,7 +7,7 @@ import shutil
 from gatewright.helm.store import ChartStore
 from gatewright.model.release import CrdSummary
 from gatewright.sandbox.crds import install_crds
-from tests.rig import CRD, FINALIZER, ISTIOD, class_ref, olm, stays, wait_for
+from tests.rig import CRD, FINALIZER, ISTIOD, ApiError, class_ref, olm, stays, wait_for
 from tests.rig.olm import CLAIM, ISTIO, ISTIO_REVISION, OLM, OPERATORS, OWNED, SUBSCRIPTION, WANTED, put
 
 RULES, FILTERS = "destinationrules.networking.istio.io", "envoyfilters.networking.istio.io"
@@ -35,6 +35,25 @@ def crd_writes(cluster, since):
 def choose(cluster, **spec):
     metadata = {"name": "kubernetes"}
     cluster.apply({"apiVersion": "gatewright.dev/v1alpha1", "kind": "Installation", "metadata": metadata, "spec": spec})
+
+
+def forbid_deleting_istiod(cluster):
+    """Returns the address of the binding, whose deletion lifts the ban."""
+    api, metadata = "admissionregistration.k8s.io/v1", {"name": "keep-istiod"}
+    rule = {"apiGroups": ["apps"], "apiVersions": ["v1"], "operations": ["DELETE"], "resources": ["deployments"]}
+    policy = {"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "false"}]}
+    binding = {"policyName": "keep-istiod", "validationActions": ["Deny"]}
+    for kind, spec in (("ValidatingAdmissionPolicy", policy), ("ValidatingAdmissionPolicyBinding", binding)):
+        cluster.create({"apiVersion": api, "kind": kind, "metadata": metadata, "spec": spec})
+
+    def is_denied():
+        try:
+            cluster.request("DELETE", cluster.path(*ISTIOD) + "?dryRun=All")
+        except ApiError as error:
+            return "keep-istiod" in str(error)
+
+    wait_for(is_denied)
+    return api, "ValidatingAdmissionPolicyBinding", None, "keep-istiod"
 
 
 def test_a_migration_survives_a_crash_adopts_the_crds_once_they_are_free_and_can_be_undone(cluster, mesh, chart_store):
@@ -150,3 +169,18 @@ def test_unmarked_crds_are_taken_over_unwritten_upgraded_and_never_downgraded(cl
         assert CrdSummary.of(cluster.get(*CRD, None, RULES)) == CrdSummary.of(new[RULES])
         assert sorted(call.name for call in crd_writes(cluster, began)) == [RULES, PLUGINS]
         assert cluster.condition("CRDsReady") == ready
+
+
+def test_a_failed_uninstall_keeps_the_finalizer_and_a_finished_one_keeps_the_crds(cluster, mesh):
+    mesh.serve()
+    cluster.make_class()
+    cluster.wait_condition("ControllerInstalled", "True")
+    ban = forbid_deleting_istiod(cluster)
+    cluster.delete(*class_ref())
+    cluster.wait_condition("ControllerReady", "False", "UninstallFailed")
+    assert cluster.get(*class_ref())["metadata"]["finalizers"] == [FINALIZER]
+
+    cluster.delete(*ban)
+    cluster.wait_gone(*class_ref())
+    assert not cluster.get(*ISTIOD)
+    assert cluster.get(*CRD, None, RULES)
