@@ -106,7 +106,8 @@ def test_after_the_install_it_uses_the_deployed_settings_and_tests_each_service_
     assert "fail Deployment gatewright-installer has 0 of" in found["services"]
 
     cluster.delete("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", None, "gatewright-status")
-    assert check(mesh)[1]["rights"] == "fail ServiceAccount gatewright-status may not: get/create events"
+    lacking = "patch gatewayclasses/status, get/create events"
+    assert check(mesh)[1]["rights"] == f"fail ServiceAccount gatewright-status may not: {lacking}"
 
     text = mesh.run("plan", nats_url=None, priority_class="high").stdout
     assert text.startswith(f"Cluster kubernetes, Helm mode, Istio v1.29.6\nSettings from ConfigMap {NAMESPACE}/")

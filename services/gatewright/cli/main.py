@@ -31,7 +31,8 @@ class _LazyCommands(TyperGroup):
     def __init__(self, **options: Any) -> None:
         # Enough to list a command, complete its name, and suggest it after a typing error.
         stubs = {name: TyperCommand(name, help=text, short_help=text) for name, text in COMMANDS.items()}
-        super().__init__(**options | {"commands": stubs})
+        options["commands"] = stubs
+        super().__init__(**options)
 
     def list_commands(self, ctx: Any) -> list[str]:
         return list(COMMANDS)

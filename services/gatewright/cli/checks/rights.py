@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from gatewright.cli.checks.results import Result, Scene, failed, listed, passed
 from gatewright.cli.reach.deployed import Deployed
 from gatewright.kube.client import Kube
-from gatewright.model.kinds import KINDS
+from gatewright.model.kinds import CRD, GATEWAY_CLASS, KINDS
 from gatewright.model.objects import Json, dig
 from gatewright.model.rights import RIGHTS, Right, hosted_rights, rights_of
 
@@ -40,9 +40,10 @@ async def _of_service_accounts(scene: Scene, deployed: Deployed) -> list[Result]
 
 async def _judge(scene: Scene, who: str, needed: Iterable[Right], subject: Json | None, remedy: str) -> Result:
     settings = scene.site.settings.model_dump()
-    absent = scene.situation.facts.absent if scene.situation else frozenset()
-    # A right on an API that the cluster lacks is never used.
-    unserved = {(kind.group, kind.plural) for kind in KINDS if kind.key in absent}
+    facts = scene.situation and scene.situation.facts
+    # A right on an optional API that the cluster lacks is never used.
+    optional = (kind for kind in KINDS if kind.custom and kind.group != GATEWAY_CLASS.group)
+    unserved = {(kind.group, kind.plural) for kind in optional if facts and not facts.get(CRD, kind.crd_name)}
     wanted = [right.bind(settings) for right in needed if not right.option]
     asks = [(r, verb) for r in wanted if (r.group, r.resource.partition("/")[0]) not in unserved for verb in r.verbs]
     slots = asyncio.Semaphore(_AT_ONCE)
