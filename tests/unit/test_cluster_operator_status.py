@@ -8,7 +8,7 @@ from gatewright.model.objects import merge, name_of
 from gatewright.model.settings import Settings
 from gatewright.status.cluster_operator_status import active, derive, flaws, labelled_names, members
 from tests.rig import olm
-from tests.unit.olm_world import assert_golden, stored
+from tests.unit.world import assert_golden, stored
 
 LABEL = "olm.clusteroperator.name"
 SETTINGS = Settings(cluster_operators="mesh", subscription_cluster_operator="ours", release_version="snapshot")

@@ -10,7 +10,7 @@ from gatewright.model.objects import merge, timestamp
 from gatewright.model.olm import claim_label
 from gatewright.model.release import CrdSummary
 from tests.rig.olm import CLAIM, OWNED, SOME_TIME, install_plan, subscription
-from tests.unit.olm_world import NOW, World, assert_golden, gateway_class, steps, stored, told
+from tests.unit.world import NOW, World, assert_golden, gateway_class, steps, stored, told
 
 NAME = "sidecars.networking.istio.io"
 OURS, OLMS = {OWNED: "true"}, {"olm.managed": "true", CLAIM: ""}

@@ -12,7 +12,7 @@ from gatewright.model.objects import Ref, dig, merge
 from gatewright.model.release import Release
 from gatewright.model.settings import Settings
 from tests.rig import FINALIZER
-from tests.unit.olm_world import NOW, World, assert_golden, gateway_class, stored, told
+from tests.unit.world import NOW, World, assert_golden, gateway_class, stored, told
 
 NAMES = Settings()
 STORE = ("v1.28.5", "v1.29.6", "v1.30.1", "v1.30.3")
@@ -161,7 +161,7 @@ def test_a_version_and_a_hub_that_failed_together_are_not_tried_apart():
 
 
 def test_values_that_helm_stored_otherwise_are_not_given_again_but_anothers_upgrade_is_undone():
-    case = Case().deploy(values={"stored": "otherwise"})
+    case = Case().given(given=(1, running().releases.deployed.values)).deploy(values={"stored": "otherwise"})
     assert not any(isinstance(step, Deploy) for step in case.plan().actions)
     theirs = replace(case.releases.deployed, revision=2)
     case.releases = replace(case.releases, last=theirs, deployed=theirs)

@@ -5,7 +5,7 @@ import pytest
 from gatewright.model.objects import timestamp
 from tests.rig.objects import FINALIZER
 from tests.rig.olm import ISTIO, ISTIO_REVISION, OWNED, SOME_TIME, sail_object, subscription
-from tests.unit.olm_world import NOW, World, assert_golden, gateway_class, steps, stored, told
+from tests.unit.world import NOW, World, assert_golden, gateway_class, steps, stored, told
 
 HELM_CONDITIONS = [{"type": type_, "status": "True"} for type_ in ("ControllerInstalled", "CRDsReady")]
 OWNER = {"ownerReferences": [{"kind": "Istio", "uid": "gone"}]}

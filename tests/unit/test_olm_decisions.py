@@ -8,7 +8,7 @@ from gatewright.model.objects import Ref, merge
 from gatewright.model.settings import Settings
 from tests.rig import olm
 from tests.rig.olm import OWNED, PACKAGE, SOME_TIME, WANTED, csv, csv_name, install_plan, subscription
-from tests.unit.olm_world import World, assert_golden, gateway_class, steps, told
+from tests.unit.world import World, assert_golden, gateway_class, steps, told
 
 NAMES = Settings()
 SUBSCRIPTION, ISTIO = NAMES.subscription_ref, NAMES.istio_ref

@@ -14,6 +14,13 @@ READY = "ControllerReady"
 OVERRIDES_APPLIED = "OverridesApplied"
 CLASS_CONDITIONS = (INSTALLED, CRDS_READY, READY, OVERRIDES_APPLIED)
 
+# The reasons for not being ready that pass by themselves.
+UNDER_WAY = frozenset(
+    {"Installing", "Upgrading", "Uninstalling", "RollingOut", "IstiodUnavailable", "Migrating", "RollingBack"}
+    | {"Subscribing", "WaitingForInstallPlan", "InstallPlanRunning", "OperatorInstalling", "WaitingForIstioCRD"}
+    | {"IstioNotReady"}
+)
+
 MESSAGE_LIMIT = 4096
 
 

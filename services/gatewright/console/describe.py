@@ -19,7 +19,7 @@ from gatewright.console.shapes import (
     WatchView,
 )
 from gatewright.model import kinds
-from gatewright.model.conditions import CRDS_READY, OVERRIDES_APPLIED, READY, Condition
+from gatewright.model.conditions import CRDS_READY, OVERRIDES_APPLIED, READY, UNDER_WAY, Condition
 from gatewright.model.kind import Kind
 from gatewright.model.names import Names
 from gatewright.model.objects import Json, dig, is_deleting, name_of
@@ -27,18 +27,6 @@ from gatewright.model.reports import Report
 
 _CLOCK_SLACK_SECONDS = 2
 _NOTHING_TO_DO = "NoGatewayClass"
-# Reasons that pass by themselves.
-_UNDER_WAY = frozenset(
-    {"Installing", "IstiodUnavailable", "Migrating", "RollingOut", "Uninstalling", "Upgrading", "RollingBack"}
-    | {
-        "Subscribing",
-        "WaitingForInstallPlan",
-        "InstallPlanRunning",
-        "OperatorInstalling",
-        "WaitingForIstioCRD",
-        "IstioNotReady",
-    }
-)
 _OWNERS = {"ManagedByCIO": "Gatewright", "ManagedByOLM": "OLM", "ManagedByThirdParty": "third party"}
 _NOT_ISTIODS = (kinds.HELM_RECORD, kinds.GATEWAY_POLICY)
 
@@ -66,7 +54,7 @@ def summary(picture: Picture, name: str, names: Names, health: list[ServiceView]
     classes = _classes(watched, report, names)
     verdicts = [c for view in classes for c in view.conditions] if classes else _conditions(None, report.conditions)
     unmet = [c for c in verdicts if c.type == READY and c.status != "True" and c.reason != _NOTHING_TO_DO]
-    unmet.sort(key=lambda condition: condition.reason in _UNDER_WAY)
+    unmet.sort(key=lambda condition: condition.reason in UNDER_WAY)
     down = {service.name for service in health if service.state == "Down"}
     doubts = list(_doubts(watched, down, reported=name in picture.reports))
     # The installer often gives the same cause as a failing watch does, and names it better.
@@ -92,7 +80,7 @@ def summary(picture: Picture, name: str, names: Names, health: list[ServiceView]
 
 def _progress(classes: list[ClassView], unmet: list[ConditionView]) -> ClusterState:
     if unmet:
-        return "Progressing" if unmet[0].reason in _UNDER_WAY else "Blocked"
+        return "Progressing" if unmet[0].reason in UNDER_WAY else "Blocked"
     if not classes:
         return "Idle"
     ready = all(any(c.type == READY and c.status == "True" for c in view.conditions) for view in classes)

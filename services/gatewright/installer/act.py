@@ -105,6 +105,7 @@ class Actor:
         helm = await self._helm()
         run = helm.deploy(chart, step.values, previous=releases.last, labels=step.labels, pins=step.pins)
         await self._count("upgrade" if releases.last else "install", run)
+        self._gatherer.given = (releases.last.revision + 1 if releases.last else 1, step.values)
         if releases.failed and (deployed := (await self._gatherer.releases.read({}, None)).deployed):
             await self._remove_strays(stray_objects(releases.failed, deployed))
             for obj in () if deployed.server_side else deployed.objects:

@@ -53,6 +53,7 @@ class Gatherer:
         self.crds = LiveCache(kube, [CRD], _summarize)
         self.releases = ReleaseReader(kube, settings)
         self.settled: dict[Ref, str] = {}
+        self.given: tuple[int, Json] | None = None
         self._sources = LiveCache(management, [kind for kind in watches if kind.management_only], lambda obj: obj)
         self._installation: Json | None = None
 
@@ -92,6 +93,7 @@ class Gatherer:
             unreadable=self.objects.denied,
             pull_secrets={ref.name: secret for ref, secret in sources.items()},
             settled=dict(self.settled),
+            given=self.given,
         )
 
     def _fixed_refs(self) -> list[Ref]:

@@ -7,12 +7,12 @@ from gatewright.cli.preview.edits import Edit, edits
 from gatewright.cli.preview.effects import effects
 from gatewright.cli.preview.render import Rendered
 from gatewright.cli.preview.shapes import Change, Preview, Remark
-from gatewright.cli.preview.stages import UNDER_WAY, Stage, reason_of, stages, steps
+from gatewright.cli.preview.stages import Stage, reason_of, stages, steps
 from gatewright.cli.reach.hiding import Hider, masked
 from gatewright.cli.reach.plain import hider_for
 from gatewright.cli.reach.situation import Situation, choices_of
 from gatewright.installer.decide.actions import Deploy, key_of
-from gatewright.model.conditions import CRDS_READY, READY
+from gatewright.model.conditions import CRDS_READY, READY, UNDER_WAY
 from gatewright.model.objects import dig
 from gatewright.model.settings import Settings
 

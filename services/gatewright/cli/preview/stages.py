@@ -7,20 +7,12 @@ from gatewright.installer.decide.facts import Facts, Releases
 from gatewright.installer.decide.plan import plan as decide
 from gatewright.installer.decide.record import read_record
 from gatewright.installer.decide.repair import RELEASE_ANNOTATION
-from gatewright.model.conditions import READY
+from gatewright.model.conditions import READY, UNDER_WAY
 from gatewright.model.kinds import GATEWAY_CLASS
 from gatewright.model.objects import Json, annotations_of, dig, finalizers_of, merge
 from gatewright.model.olm_kinds import ISTIO, ISTIO_REVISION
 from gatewright.model.settings import Settings
 
-# Reasons for not being ready that end without anybody's help.
-UNDER_WAY = frozenset(
-    {
-        *("Installing", "Upgrading", "Uninstalling", "RollingOut", "IstiodUnavailable", "Migrating", "RollingBack"),
-        *("Subscribing", "WaitingForInstallPlan", "InstallPlanRunning", "OperatorInstalling", "WaitingForIstioCRD"),
-        "IstioNotReady",
-    }
-)
 _MOST_PASSES = 4
 
 Stage = tuple[Facts, Plan]

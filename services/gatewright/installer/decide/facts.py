@@ -54,6 +54,8 @@ class Facts:
     crds: Mapping[str, LiveCrd] = field(default_factory=dict)  # the charts' CRDs that exist
     pull_secrets: Mapping[str, Json | None] = field(default_factory=dict, repr=False)  # the sources, by name
     settled: Mapping[Ref, str] = field(default_factory=dict)  # differences that a write of ours did not remove
+    # Our last Helm run's revision and values. Were Helm to store them otherwise, it would be run again for ever.
+    given: tuple[int, Json] | None = field(default=None, repr=False)
     fips: bool = False
 
     def objects(self, kind: Kind) -> list[Json]:

@@ -19,8 +19,6 @@ from gatewright.model.release import Release
 
 # Set while a release's manifest holds ignored fields, so that dropping the rule renders it again.
 _PINNED_LABEL = OWN_PREFIX + "pinned"
-# Names the values that a revision was given. Were Helm to store them otherwise, it would be run again for ever.
-_GIVEN_LABEL = OWN_PREFIX + "given"
 _FOREIGN_PENDING_SECONDS = 120
 HELM_CONFIRMS = (GATEWAY_CLASS, ISTIO, ISTIO_REVISION)
 
@@ -94,7 +92,7 @@ def converge(aim: Aim, target: Target | None, record: Record, needs: tuple[str, 
 def _deploy(facts: Facts, choices: Choices, target: Target, needs: tuple[str, ...]) -> Deploy | None:
     last, deployed = facts.releases.last, facts.releases.deployed
     rules = choices.spec.ignore_drift
-    labels = {IMAGES_LABEL: target.images_label, _GIVEN_LABEL: _given(target, last.revision + 1 if last else 1)}
+    labels = {IMAGES_LABEL: target.images_label}
     if rules:
         labels[_PINNED_LABEL] = digest([rule.as_json() for rule in rules])
 
@@ -104,7 +102,7 @@ def _deploy(facts: Facts, choices: Choices, target: Target, needs: tuple[str, ..
         reason, why = "RolledBack", f"went back to the last good release, istiod {target.version}"
     elif target.version != deployed.version:
         reason, why = "Upgraded", f"moved istiod from {deployed.version} to {target.version}"
-    elif target.values != deployed.values and deployed.labels.get(_GIVEN_LABEL) != _given(target, deployed.revision):
+    elif target.values != deployed.values and facts.given != (deployed.revision, target.values):
         changed = differences(target.values, deployed.values, whole=("",)) or ["/values"]
         topics = tuple("/".join(at.split("/")[: 2 if at.startswith("/gatewayClasses") else None]) for at in changed)
         reason, why = "Upgraded", f"changed {field_names(topics)} in the values of istiod {target.version}"
@@ -125,11 +123,6 @@ def _deploy(facts: Facts, choices: Choices, target: Target, needs: tuple[str, ..
         needs=needs,
         confirm=HELM_CONFIRMS,
     )
-
-
-def _given(target: Target, revision: int) -> str:
-    """With the revision, since Helm carries a label over into another program's upgrade."""
-    return digest([target.values, revision])
 
 
 def _istiod_in(release: Release, choices: Choices) -> Json | None:
