@@ -2,8 +2,8 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 
 import nats.errors
 import orjson
@@ -36,7 +36,7 @@ class Link:
             self.closed.set()
 
         try:
-            async with asyncio.timeout(2 * _CONNECT_SECONDS):
+            async with _cancellable(), asyncio.timeout(2 * _CONNECT_SECONDS):
                 await self._client.connect(
                     url,
                     name=name,
@@ -65,17 +65,17 @@ class Link:
             if not request.expired():
                 request.reschedule(0)
         with suppress(Exception):
-            async with asyncio.timeout(0.5):  # a frozen server never takes the last bytes
+            async with _cancellable(), asyncio.timeout(0.5):  # a frozen server never takes the last bytes
                 await self._client.close()
 
     async def send(self, subject: str, body: bytes) -> None:
-        with self._failures():
+        async with self._failures():
             await self._client.publish(subject, body)
 
     async def request(
         self, subject: str, body: bytes, *, headers: dict[str, str] | None = None, seconds: float = REQUEST_SECONDS
     ) -> bytes:
-        with self._failures():
+        async with self._failures():
             async with asyncio.timeout(None) as request:
                 self._unanswered.add(request)
                 try:
@@ -106,30 +106,39 @@ class Link:
 
     @asynccontextmanager
     async def subscribed(self, subject: str, receive: Callable[[Msg], Awaitable[None]]) -> AsyncIterator[None]:
-        with self._failures():
+        async with self._failures():
             subscription = await self._client.subscribe(subject, cb=receive)
         try:
             yield
         finally:
             if not self.closed.is_set():
                 with suppress(nats.errors.Error):
-                    await subscription.unsubscribe()
+                    async with _cancellable():
+                        await subscription.unsubscribe()
 
-    @contextmanager
-    def _failures(self) -> Iterator[None]:
+    @asynccontextmanager
+    async def _failures(self) -> AsyncIterator[None]:
         if self.closed.is_set():
             raise BusError("the connection to NATS is closed")
         self.last_error = ""
-        task = asyncio.current_task()
-        cancellations = task.cancelling() if task else 0
         try:
-            yield
+            async with _cancellable():
+                yield
         except nats.errors.NoRespondersError:
             raise NoResponder("no service answers on the bus", "Check that it is running.") from None
         except (OSError, nats.errors.Error) as error:
             # A denied publish shows only as an error on the side and then a timeout.
             raise BusError(f"NATS failed: {self.last_error or _describe(error)}") from None
-        # The client swallows a cancellation that arrives while it flushes.
+
+
+@asynccontextmanager
+async def _cancellable() -> AsyncIterator[None]:
+    """The client swallows a cancellation that arrives while it flushes or closes, or turns it into an error."""
+    task = asyncio.current_task()
+    cancellations = task.cancelling() if task else 0
+    try:
+        yield
+    finally:
         if task and task.cancelling() > cancellations:
             raise asyncio.CancelledError
 

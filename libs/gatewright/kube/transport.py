@@ -113,8 +113,8 @@ class Transport:
             with _network_errors(server):
                 try:
                     yield
-                except TimeoutError:
-                    if self._session is session:
+                except TimeoutError as error:
+                    if self._session is session and not isinstance(error, aiohttp.ConnectionTimeoutError):
                         self._session = None
                     raise
         finally:
