@@ -1,0 +1,1 @@
+"""Faults done to the real services. `docs/reliability.md` describes them."""
