@@ -1,4 +1,4 @@
-"""Writes the parts of the Helm chart that derive from the code: `python -m tools.generate`."""
+"""Writes the parts of the Helm chart, and the hosted cluster's account, that derive from the code: `python -m tools.generate`."""
 
 import json
 from pathlib import Path
@@ -10,11 +10,13 @@ from gatewright.bus.subjects import inbox_prefix
 from gatewright.model.installation_crd import installation_crd
 from gatewright.model.names import Names
 from gatewright.model.objects import Json
-from gatewright.model.rights import rights_of
+from gatewright.model.rights import hosted_rights, rights_of
 from tools.dashboard import dashboard
 from tools.values_schema import values_schema
 
-CHART = Path(__file__).parents[1] / "helm" / "gatewright"
+ROOT = Path(__file__).parents[1]
+CHART = ROOT / "helm" / "gatewright"
+_RBAC = "rbac.authorization.k8s.io"
 _USERS = (*SERVICES, "all")
 
 
@@ -23,8 +25,8 @@ class _Dumper(yaml.SafeDumper):
         return True
 
 
-def _yaml(source: str, content: Json, *, flow: bool | None = False) -> str:
-    text = yaml.dump(content, Dumper=_Dumper, sort_keys=False, default_flow_style=flow, width=120)
+def _yaml(source: str, *documents: Json, flow: bool | None = False) -> str:
+    text = yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, default_flow_style=flow, width=120)
     return f"# Generated from libs/gatewright/{source} by `python -m tools.generate`.\n{text}"
 
 
@@ -50,6 +52,27 @@ def _bus_permissions(user: str) -> Json:
     return {"publish": {"allow": sorted(set(publish))}, "subscribe": {"allow": sorted(set(subscribe))}, **replies}
 
 
+def _hosted_account() -> list[Json]:
+    """What to apply to a hosted cluster, under the default names."""
+    names, name = Names(), "gatewright-hosted"
+    rights = [right.bind(names.model_dump()) for right in hosted_rights() if not right.option]
+    account = {"name": name, "namespace": "kube-system"}
+    objects: list[Json] = [
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": names.operand_namespace}},
+        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": account},
+    ]
+    for kind, namespace in (("ClusterRole", ""), ("Role", names.operand_namespace)):
+        metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
+        rules = [right.rule() for right in rights if right.namespace == namespace]
+        binding = {
+            "roleRef": {"apiGroup": _RBAC, "kind": kind, "name": name},
+            "subjects": [{"kind": "ServiceAccount", **account}],
+        }
+        objects.append({"apiVersion": f"{_RBAC}/v1", "kind": kind, "metadata": metadata, "rules": rules})
+        objects.append({"apiVersion": f"{_RBAC}/v1", "kind": f"{kind}Binding", "metadata": metadata, **binding})
+    return objects
+
+
 def generated() -> dict[Path, str]:
     files = {
         "crds/installations.gatewright.dev.yaml": _yaml("model/installation_crd.py", installation_crd()),
@@ -59,7 +82,8 @@ def generated() -> dict[Path, str]:
         "files/dashboard.json": json.dumps(dashboard(), indent=2) + "\n",
         "values.schema.json": json.dumps(values_schema(), indent=2) + "\n",
     }
-    return {CHART / name: text for name, text in files.items()}
+    hosted = {ROOT / "deploy" / "hosted-account.yaml": _yaml("model/rights.py", *_hosted_account(), flow=None)}
+    return {CHART / name: text for name, text in files.items()} | hosted
 
 
 if __name__ == "__main__":

@@ -17,14 +17,13 @@ _LABELS = {"type": "object", "additionalProperties": _TEXT}
 _QUANTITY = {"type": ["string", "number"], "pattern": r"^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$", "minimum": 0}
 
 
-def _object(required: tuple[str, ...] = (), **properties: Json) -> Json:
-    schema = {"type": "object", "additionalProperties": False, "properties": properties}
-    return schema | ({"required": list(required)} if required else {})
+def _object(**properties: Json) -> Json:
+    return {"type": "object", "additionalProperties": False, "properties": properties}
 
 
 def _complete(**properties: Json) -> Json:
     """An object of which the templates need every key, so that none may be set to null."""
-    return _object(tuple(properties), **properties)
+    return _object(**properties) | {"required": list(properties)}
 
 
 def _list(item: Json) -> Json:
@@ -74,7 +73,7 @@ def values_schema() -> Json:
         **placement,
         "podAnnotations": _LABELS,
         "podLabels": _LABELS,
-        "env": _list(_object(("name",), name=_TEXT, value=_TEXT, valueFrom=anything)),
+        "env": _list(_object(name=_TEXT, value=_TEXT, valueFrom=anything) | {"required": ["name"]}),
     }
     image = _complete(
         repository={"type": "string", "pattern": r"^[^\s@]+$"},

@@ -215,7 +215,6 @@ def test_uninstalling_leaves_istiod_running(release):
         for pod in (event["object"] for event in events if event["type"] == "DELETED")
         if "gatewright.dev/bus-client" in pod["metadata"]["labels"]
     }
-    print(ends)
     assert set(ends.values()) == {0}, f"a service did not stop cleanly on SIGTERM: {ends}"
     assert release.api.get("v1", "Namespace", None, ISTIOD.namespace)["status"]["phase"] == "Active"
     assert release.istiod_pods() == istiod != set()

@@ -7,8 +7,8 @@ from tests.deployment.shell import run
 from tests.deployment.supplies import ROOT
 from tests.rig.containers import LABEL
 
-# Enough to use every kind of server and fault; the whole suite would take this run past its time.
-SUITE = ["tests/integration/test_rig.py"]
+# Enough to use every kind of server, and to install; the whole suite would take this run past its time.
+SUITE = ["tests/integration/test_rig.py", "tests/integration/test_trace_chain.py"]
 
 
 def test_the_suite_moves_its_servers_into_containers_when_the_images_are_there(server_images):

@@ -6,6 +6,7 @@ import yaml
 from gatewright.model.settings import Settings
 from gatewright.sandbox import olm_part
 from tests.deployment.chart import NAMESPACE, render
+from tests.deployment.supplies import ROOT
 from tests.rig import GATEWAY_API, ISTIOD, NETWORK_POLICY, OPERAND_NAMESPACE, RELEASE, class_ref, ref, wait_for
 from tests.rig.mesh import CORE
 
@@ -32,6 +33,10 @@ def deployed(cluster, mesh):
     for service in mesh.services:
         service.wait_ready()
     yield cluster
+    assert_nothing_was_refused(cluster)
+
+
+def assert_nothing_was_refused(cluster):
     calls = [call for call in cluster.audit.calls() if call.user.startswith("system:serviceaccount:")]
     assert calls and {repr(call) for call in calls if call.code == 403} == set()
 
@@ -115,3 +120,21 @@ def test_both_modes_work_from_install_to_removal(deployed):
 
     configure(cluster, mode="Helm")
     cluster.wait_gone(*names.istio_ref)
+
+
+def test_a_hosted_cluster_needs_only_the_published_account(deployed, new_cluster):
+    hosted = new_cluster()
+    hosted.kubectl("apply", "--filename", ROOT / "deploy/hosted-account.yaml")
+    token = hosted.service_account_token("kube-system", "gatewright-hosted")
+    data = {"kubeconfig": hosted.kubeconfig(credentials={"token": token}).read_text()}
+    metadata = {"name": "edge", "namespace": SECRETS}
+    deployed.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data})
+    edge = {"metadata": {"name": "edge"}, "spec": {"kubeconfigSecretRef": {"name": "edge"}}}
+    edge = deployed.apply({"apiVersion": INSTALLATION[0], "kind": "Installation", **edge})
+    hosted.make_class()
+    until_ready(hosted, meanwhile=hosted.mark_istiod_available)
+
+    deployed.delete(*ref(edge))
+    deployed.wait_gone(*ref(edge))
+    assert hosted.get(*ISTIOD) is None
+    assert_nothing_was_refused(hosted)
