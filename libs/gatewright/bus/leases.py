@@ -23,7 +23,7 @@ from gatewright.bus.errors import BusError, LeaseLost, Refused
 from gatewright.bus.link import Link
 from gatewright.bus.reader import Stored
 from gatewright.model.reports import Member
-from gatewright.model.tasks import first_of, wait_up_to
+from gatewright.model.tasks import first_of, until_next_tick, wait_up_to
 
 log = structlog.get_logger()
 
@@ -186,8 +186,9 @@ class Leases:
             if not self._valid():
                 self._review.set()
             self._revision, self._deadline, self._renewed_on = revision, began + self._term * _SAFE_SHARE, link
-            await wait_up_to(self._renew_now, began + self._term / 3 - time.monotonic())
-            await asyncio.sleep(max(0.0, began + 0.02 - time.monotonic()))
+            await wait_up_to(self._renew_now, until_next_tick(self._term / 3, after=began))
+            if (too_soon := began + 0.02 - time.monotonic()) > 0:
+                await asyncio.sleep(too_soon)
 
     def _end_session(self, why: str) -> None:
         if self.held:

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import time
 from collections.abc import Coroutine, Iterable
 from contextlib import suppress
 from typing import Any
@@ -20,6 +21,13 @@ class Backoff:
     def pause(self) -> float:
         pause, self._next = self._next, min(self._next * 2, self._longest)
         return pause * random.uniform(0.8, 1)
+
+
+def until_next_tick(period: float, after: float | None = None) -> float:
+    """Seconds to the next multiple of a period. Timers that keep to it share one wake-up, their main cost."""
+    now = time.monotonic()
+    # The loop rounds to milliseconds and may wake just before a tick, which must not count as one more.
+    return (((now if after is None else after) + 0.01) // period + 1) * period - now
 
 
 async def wait_up_to(event: asyncio.Event, seconds: float | None) -> bool:

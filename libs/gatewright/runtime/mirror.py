@@ -13,8 +13,8 @@ from gatewright.bus.errors import BusError
 from gatewright.bus.reader import Stored
 from gatewright.model.events import Change, Marker, Resync
 from gatewright.model.kind import Kind
-from gatewright.model.snapshot import Delta, Snapshot, Sync
-from gatewright.model.tasks import first_of
+from gatewright.model.snapshot import MISSED_HEARTBEATS, Delta, Snapshot, Sync
+from gatewright.model.tasks import first_of, until_next_tick
 from gatewright.runtime.metrics import BUS_LAG
 
 _REVIEW_SECONDS = 1
@@ -42,6 +42,8 @@ class Mirror:
         self._snapshots: dict[str, Snapshot] = {}
         self._states: dict[str, list[Sync]] = {}
         self._doubted: dict[str, dict[str, str]] = {}
+        self._touched: set[str] = set()  # clusters with a message since the last review
+        self._silent_at: dict[tuple[str, str], float] = {}  # by cluster and group, unless a marker comes first
         self._lag_labels = {"service": bus.name}
 
     def snapshot(self, cluster: str) -> Snapshot:
@@ -99,6 +101,7 @@ class Mirror:
         if stored.subject != subjects.change(group, cluster, change.kind, change.namespace, change.name):
             self._bus.discard(stored.subject, "its content belongs to another subject")
             return
+        self._touched.add(cluster)
         if deltas := self.snapshot(cluster).apply(change):
             sent = 0.0 if stored.replayed else envelope.time.timestamp()
             if sent:
@@ -111,7 +114,11 @@ class Mirror:
             return
         age = max(0.0, time.time() - stored.stored_at) if stored.replayed else 0
         keys = [key for key, kind in self._kinds.items() if kind.watcher == group]
-        deltas = self.snapshot(envelope.cluster).mark(group, envelope.data, time.monotonic() - age, keys)
+        heard_at = time.monotonic() - age
+        deltas = self.snapshot(envelope.cluster).mark(group, envelope.data, heard_at, keys)
+        self._silent_at[envelope.cluster, group] = heard_at + envelope.data.interval * MISSED_HEARTBEATS
+        if self.snapshot(envelope.cluster).mismatches():
+            self._touched.add(envelope.cluster)
         if deltas:
             self._listener(envelope.cluster, deltas, Cause(f"the {group} watcher listed the cluster"))
         self._announce(envelope.cluster)
@@ -124,11 +131,18 @@ class Mirror:
 
     async def _review_for_ever(self) -> NoReturn:
         while True:
-            await asyncio.sleep(_REVIEW_SECONDS)
-            for cluster, snapshot in list(self._snapshots.items()):
+            await asyncio.sleep(until_next_tick(_REVIEW_SECONDS))
+            now, due, self._touched = time.monotonic(), self._touched, set()
+            for cluster, group in [key for key, at in self._silent_at.items() if at < now]:
+                del self._silent_at[cluster, group]
+                due.add(cluster)
+            for cluster in due & self._snapshots.keys():
+                snapshot = self.snapshot(cluster)
                 self._announce(cluster)
                 # A mismatch that is gone by the next look was only a list on its way.
                 before, self._doubted[cluster] = self._doubted.get(cluster, {}), snapshot.mismatches()
+                if self._doubted[cluster]:
+                    self._touched.add(cluster)
                 lasting = dict(before.items() & self._doubted[cluster].items())
                 for group in self._live & {self._kinds[key].watcher for key in lasting}:
                     with suppress(BusError):

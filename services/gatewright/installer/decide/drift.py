@@ -69,7 +69,7 @@ def keep_live(wanted: Any, live: Any, path: Path, field: str = "") -> Any:
         return {key: value for key, value in (wanted | {step: kept}).items() if key != step or kept is not None}
     if isinstance(wanted, list) and step.isdecimal() and (item := value_at(live, (step,))) is not None:
         key = _merge_key(field, wanted)
-        index = _index_of(wanted, key, dig(item, key)) if key else int(step)
+        index = _positions(wanted, key).get(dig(item, key)) if key else int(step)
         if index is not None and index < len(wanted):
             return [*wanted[:index], keep_live(wanted[index], item, rest, step), *wanted[index + 1 :]]
     return wanted
@@ -99,10 +99,12 @@ def _differing(wanted: Any, live: Any, path: Path, *, exact: bool) -> Iterator[P
         return
     if isinstance(wanted, dict) and (live is None or isinstance(live, dict)):
         exact = exact or (bool(path) and path[-1] in _ATOMIC)
+        live = live or {}
         for key, value in wanted.items():
-            yield from _differing(value, dig(live, key), (*path, key), exact=exact)
-        for key in sorted((live or {}).keys() - wanted.keys()) if exact else ():
-            if dig(live, key) not in ({}, [], None, _DEFAULTED.get(key)):
+            if value != live.get(key):
+                yield from _differing(value, live.get(key), (*path, key), exact=exact)
+        for key in sorted(live.keys() - wanted.keys()) if exact else ():
+            if live[key] not in ({}, [], None, _DEFAULTED.get(key)):
                 yield (*path, key)
     elif isinstance(wanted, list) and isinstance(live, list):
         yield from _differing_items(wanted, live, path, exact=exact)
@@ -113,9 +115,9 @@ def _differing(wanted: Any, live: Any, path: Path, *, exact: bool) -> Iterator[P
 def _differing_items(wanted: list[Any], live: list[Any], path: Path, *, exact: bool) -> Iterator[Path]:
     key = "" if exact else _merge_key(str(path[-1]), wanted)
     if key:
-        # Of two entries with one name, such as variables, the later one counts.
+        positions = _positions(live, key)
         for name, item in {item[key]: item for item in wanted}.items():
-            index = _index_of(live, key, name)
+            index = positions.get(name)
             yield from [path] if index is None else _differing(item, live[index], (*path, index), exact=False)
     elif len(wanted) != len(live):
         yield from [path] if wanted or exact or path[-1] not in _MERGE_KEYS else ()
@@ -129,8 +131,9 @@ def _merge_key(field: str, items: list[Any]) -> str:
     return next((key for key in candidates if items and all(dig(item, key) is not None for item in items)), "")
 
 
-def _index_of(items: list[Any], key: str, name: Any) -> int | None:
-    return next((index for index in reversed(range(len(items))) if dig(items[index], key) == name), None)
+def _positions(items: list[Any], key: str) -> dict[Any, int]:
+    """Of two entries with one name, such as variables, the later one counts."""
+    return {dig(item, key): index for index, item in enumerate(items)}
 
 
 def _equivalent(wanted: Any, live: Any, path: Path, *, exact: bool) -> bool:
