@@ -81,7 +81,7 @@ class Soak:
 
     def kill_the_leader(self):
         lasting = self.world.services["installer"]
-        self.spare.wait_ready()
+        wait_for(lambda: self.spare.ready, explain=lambda: self.spare.http("/readyz"))
         if leader_first(lasting, self.spare)[0] is lasting:
             lasting.freeze()
             wait_for(lambda: leads(self.spare))
@@ -151,10 +151,12 @@ class Soak:
     def report(self):
         """Compares the medians of the second and the last quarter, and returns whether all stayed flat."""
         print(f"\n{self.counts.total()} rounds: {dict(self.counts)}\nload averages: {os.getloadavg()}")
-        flat = True
+        flat = bool(self.samples)
         for (what, unit), series in self.samples.items():
-            early, late = ([value for at, value in series if start <= at < start + 0.25] for start in (0.25, 0.75))
-            if len(series) < FEWEST_SAMPLES or not early or not late:
+            end = series[-1][0]
+            early = [value for at, value in series if end / 4 <= at < end / 2]
+            late = [value for at, value in series if at >= end * 3 / 4]
+            if len(series) < FEWEST_SAMPLES or not early:
                 print("Too few rounds to judge growth. Run for longer.")
                 return False
             before, after = statistics.median(early), statistics.median(late)
@@ -177,11 +179,13 @@ def main():
         bus = stack.enter_context(rig.Bus(folder / "nats"))
         proxy = stack.enter_context(ApiProxy(cluster))
         mesh = stack.enter_context(rig.Mesh(folder / "mesh", cluster, bus, charts.chart_store(folder / "charts")))
+        soak = Soak(stack.enter_context(World(mesh)), proxy, random.Random(options.seed))
         try:
-            soak = Soak(stack.enter_context(World(mesh)), proxy, random.Random(options.seed))
             began = time.monotonic()
             while (progress := (time.monotonic() - began) / 60 / options.minutes) < 1:
                 soak.round(progress)
+        except KeyboardInterrupt:
+            print("Interrupted.")
         except Exception:
             for title, tail in mesh.log_tails():
                 print(f"--- {title}\n{tail}", file=sys.stderr)

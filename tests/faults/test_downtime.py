@@ -44,8 +44,7 @@ def test_a_class_that_the_bus_has_not_heard_of_keeps_istiod_in_place(running):
 
 def test_a_release_orphaned_while_all_was_down_is_reported_and_left_running(running):
     cluster = running.cluster
-    cluster.audit.wait_quiet()
-    with running.fault(None):
+    with running.fault("an orphaned release taken over by a new class"):
         for service in running.services.values():
             service.kill()
         for name in list(running.classes):

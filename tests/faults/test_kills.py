@@ -50,6 +50,11 @@ class Helm:
         return step.by_helm
 
     def strike(self, world, wire):
+        if wire.taken[-1].method == "DELETE" and len(wire.taken) % 3 == 0:
+            # The pause before an uninstall is tried again doubles with each failure. A new installer starts afresh.
+            kill_installer(world, wire, with_helm=True)
+            forked.start_again(world.services["installer"])
+            return
         installer = world.services["installer"]
         installer.freeze()  # or its next write might be dropped along with Helm's
         helm = tripwire.children_of(installer)

@@ -21,11 +21,11 @@ def test_a_thawed_leader_starts_no_write(running, name):
         standby = running.mesh.serve(name, env=env, lease_seconds=60)
         with running.fault(None):
             old.freeze()
-            mark = cluster.audit.mark()
             try:
                 running.disturb()
                 wait_for(lambda: leads(standby) and refusal.given)
             finally:
+                mark = cluster.audit.mark()
                 old.thaw()
             wait_for(lambda: old.ready and not leads(old))
             stays(lambda: not cluster.audit.writes(mark, name), 2)

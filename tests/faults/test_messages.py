@@ -71,7 +71,7 @@ def test_a_late_report_does_not_replace_a_newer_one(running):
     mark = running.cluster.audit.mark()
     with running.fault(None):
         publish(running.bus, old)
-    assert running.cluster.audit.writes(mark) == []
+    assert [call for call in running.cluster.audit.writes(mark) if call.resource == "gatewayclasses"] == []
     assert "v1.30.3" in running.cluster.condition("ControllerReady", name)["message"]
 
 

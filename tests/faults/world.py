@@ -4,6 +4,8 @@ import contextlib
 import itertools
 import time
 
+from gatewright.installer.decide.istiod import sync_stamp
+from gatewright.installer.decide.record import identity, read_record
 from gatewright.model.release import decode_release
 from tests.faults.others import NAMES, OtherActors
 from tests.rig import (
@@ -129,11 +131,11 @@ class World:
         if not classes:
             self._assert_uninstalled()
         elif self.mode == "Helm":
-            self._assert_installed()
+            self._assert_installed(classes.values())
         else:
             assert self.cluster.get(*NAMES.istio_ref) and not self.records(), "the operator is not in charge"
 
-    def _assert_installed(self):
+    def _assert_installed(self, classes):
         assert self.cluster.get(*MESH_CONFIG), "the mesh's ConfigMap is missing"
         *_, release = self.records().values() or [None]
         assert release and (release.status, release.version) == ("deployed", self.version), f"the release is {release}"
@@ -141,9 +143,14 @@ class World:
         for obj in release.objects:
             address = ref(obj)
             assert self.cluster.get(*address._replace(namespace=OPERAND_NAMESPACE)), f"{address} is missing"
-        image = self.cluster.get(*ISTIOD)["spec"]["template"]["spec"]["containers"][0]["image"]
+        istiod = self.cluster.get(*ISTIOD)
+        image = istiod["spec"]["template"]["spec"]["containers"][0]["image"]
         assert image.endswith(self.version.removeprefix("v")), f"istiod runs {image}"
         assert self.cluster.get(*NETWORK_POLICY), "the NetworkPolicy is missing"
+        # The installer's last writes. On a slow machine they could otherwise be taken for part of the next fault.
+        assert read_record(self.cluster.get(*NAMES.record_ref)).good == identity(release), "it is not recorded as good"
+        stamps = {each["metadata"].get("annotations", {}).get(NAMES.sync_annotation) for each in classes}
+        assert stamps == {sync_stamp(istiod)}, "istiod has not been told to look at every class"
 
     def _assert_uninstalled(self):
         for api_version, kind in (
