@@ -1,4 +1,4 @@
-"""Writes the parts of the Helm chart, and the hosted cluster's account, that derive from the code: `python -m tools.generate`."""
+"""Writes the deployment files that derive from the code: `python -m tools.generate`."""
 
 import json
 from pathlib import Path
