@@ -15,6 +15,7 @@ from benchmarks.watch import BenchmarkError
 from gatewright.model.errors import GatewrightError
 from gatewright.sandbox.actors import mark_available
 from tests.rig import ISTIOD, TIMEOUT, ApiError, Call, Cluster, wait_for
+from tests.rig.release import VALIDATOR
 
 # A contender that uses more of a core than this is still working, even if it writes nothing.
 _BUSY_SHARE = 0.25
@@ -68,6 +69,10 @@ class Turn:
         istiod = self.stage.get(*ISTIOD)
         if istiod and istiod["status"].get("observedGeneration") != istiod["metadata"]["generation"]:
             mark_available(self.stage, istiod)
+            # A running istiod closes its validator.
+            validator = self.stage.get(*VALIDATOR)
+            if validator and validator["webhooks"][0]["failurePolicy"] != "Fail":
+                self.stage.patch(*VALIDATOR, [{"op": "replace", "path": "/webhooks/0/failurePolicy", "value": "Fail"}])
 
 
 @dataclass

@@ -11,6 +11,7 @@ from gatewright.model.installation_crd import installation_crd
 from gatewright.model.names import Names
 from gatewright.model.objects import Json
 from gatewright.model.rights import hosted_rights, rights_of
+from gatewright.model.settings import Settings
 from tools.dashboard import dashboard
 from tools.values_schema import values_schema
 
@@ -73,6 +74,16 @@ def _hosted_account() -> list[Json]:
     return objects
 
 
+def _serve_flags() -> Json:
+    flags = {}
+    for name, field in Settings.model_fields.items():
+        shown = isinstance(field.default, str | float | int) and field.default
+        default = f" [default: {field.default}]" if shown else ""
+        flags[name] = {"help": f"{field.description}{default}", "switch": field.annotation is bool}
+    del flags["nats_password"]  # a command line is public
+    return flags
+
+
 def generated() -> dict[Path, str]:
     files = {
         "crds/installations.gatewright.dev.yaml": _yaml("model/installation_crd.py", installation_crd()),
@@ -83,7 +94,8 @@ def generated() -> dict[Path, str]:
         "values.schema.json": json.dumps(values_schema(), indent=2) + "\n",
     }
     hosted = {ROOT / "deploy" / "hosted-account.yaml": _yaml("model/rights.py", *_hosted_account(), flow=None)}
-    return {CHART / name: text for name, text in files.items()} | hosted
+    flags = {ROOT / "services/gatewright/cli/serve_flags.json": json.dumps(_serve_flags(), indent=2) + "\n"}
+    return {CHART / name: text for name, text in files.items()} | hosted | flags
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ LEASE_BUCKET = "gatewright-leases"
 LEASES = f"KV_{LEASE_BUCKET}"
 
 MAX_MESSAGE_BYTES = 900 * 1024  # under the server's 1 MiB, with room for subject and headers
-LEASE_KEY_SECONDS = 600
+LEASE_KEY_SECONDS = 240  # the bucket forgets a key that is not written again, such as a dead member's
 _STATE_SECONDS = 3600  # watchers publish all again well within this; what ages out is deletions and dead clusters
 _MARKER = "_marker"
 _TOKEN_LIMIT = 800

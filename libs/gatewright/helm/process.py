@@ -172,15 +172,21 @@ def _program() -> str:
 def _environment(folder: Path) -> dict[str, str]:
     """The rest is inherited, because credential plugins and proxies need it."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(_HIDDEN_VARIABLES)}
-    return inherited | {
-        "HELM_CACHE_HOME": str(folder / "cache"),
-        "HELM_CONFIG_HOME": str(folder / "config"),
-        "HELM_DATA_HOME": str(folder),
-        "KUBECACHEDIR": str(folder / "cache"),
-        "KUBECONFIG": str(folder / "kubeconfig"),
-        "TMPDIR": str(folder),
-        "NO_COLOR": "1",
-    }
+    # A run is too short to gain from collecting garbage early; the limit starts the collector when it matters.
+    collector = {"GOGC": "400", "GOMEMLIMIT": "128MiB"}
+    return (
+        collector
+        | inherited
+        | {
+            "HELM_CACHE_HOME": str(folder / "cache"),
+            "HELM_CONFIG_HOME": str(folder / "config"),
+            "HELM_DATA_HOME": str(folder),
+            "KUBECACHEDIR": str(folder / "cache"),
+            "KUBECONFIG": str(folder / "kubeconfig"),
+            "TMPDIR": str(folder),
+            "NO_COLOR": "1",
+        }
+    )
 
 
 def _temporary_root() -> str:

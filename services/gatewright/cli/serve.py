@@ -2,7 +2,8 @@
 
 import importlib
 import inspect
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterator
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gatewright.model.kind import GROUPS
-from gatewright.model.settings import Settings
 
 if TYPE_CHECKING:
     from gatewright.runtime.service import Service
@@ -59,23 +59,14 @@ def _service(name: str) -> Callable[..., "Service"]:
     return factory
 
 
-def _setting_flags() -> list[inspect.Parameter]:
-    parameters = []
-    for name, field in Settings.model_fields.items():
-        if name == "nats_password":  # a command line is public
-            continue
-        flag = f"--{name.replace('_', '-')}"
-        is_switch = field.annotation is bool
+def _setting_flags() -> Iterator[inspect.Parameter]:
+    """From a generated list: building the settings' model would triple the time that `--help` takes."""
+    for name, setting in json.loads(Path(__file__).with_name("serve_flags.json").read_text()).items():
+        flag, is_switch = f"--{name.replace('_', '-')}", setting["switch"]
         spellings = [f"{flag}/--no-{flag[2:]}"] if is_switch else filter(None, (flag, _UPSTREAM_FLAGS.get(name)))
-        default = (
-            f" [default: {field.default}]" if isinstance(field.default, str | float | int) and field.default else ""
-        )
-        option = typer.Option(None, *spellings, help=f"{field.description}{default}", show_default=False)
+        option = typer.Option(None, *spellings, help=setting["help"], show_default=False)
         annotation = bool | None if is_switch else str | None
-        parameters.append(
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=annotation)
-        )
-    return parameters
+        yield inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=annotation)
 
 
 _fixed = [p for p in inspect.signature(serve).parameters.values() if p.kind is not inspect.Parameter.VAR_KEYWORD]

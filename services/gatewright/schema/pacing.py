@@ -8,6 +8,9 @@ from gatewright.model.tasks import wait_up_to
 
 QUIET_SECONDS = 0.5
 LONGEST_BURST_SECONDS = 15.0
+# Many CRDs at once mean that something is being installed, and rendering OpenAPI would slow the API server for it.
+_MANY_PROMPTS = 10
+_QUIET_FACTOR_AFTER_MANY = 4
 
 
 class Outcome(Enum):
@@ -24,6 +27,7 @@ class Pacing:
         self._woken = asyncio.Event()
         self._prompted = False
         self._last_prompt = 0.0
+        self._prompts = 0
         self._burst_start: float | None = None
         self._outcome: Outcome | None = None
         self._pause = 0.0
@@ -36,7 +40,7 @@ class Pacing:
         """The API changed, and may go on changing."""
         self._last_prompt = time.monotonic()
         self._burst_start = self._burst_start or self._last_prompt
-        self._prompted = True
+        self._prompted, self._prompts = True, self._prompts + 1
         self.wake()
 
     @property
@@ -52,10 +56,13 @@ class Pacing:
             self._burst_start = time.monotonic() if self._prompted else None
         if await wait_up_to(self._woken, self._pause):
             self._outcome = None
-        while (rest := self._last_prompt + QUIET_SECONDS - time.monotonic()) > 0 and not self._overdue():
+        while (rest := self._last_prompt + self._quiet() - time.monotonic()) > 0 and not self._overdue():
             await asyncio.sleep(rest)
-        self._prompted = False
+        self._prompted, self._prompts = False, 0
         self._woken.clear()
+
+    def _quiet(self) -> float:
+        return QUIET_SECONDS * (_QUIET_FACTOR_AFTER_MANY if self._prompts >= _MANY_PROMPTS else 1)
 
     def _overdue(self) -> bool:
         return self._burst_start is not None and time.monotonic() - self._burst_start > LONGEST_BURST_SECONDS

@@ -19,7 +19,8 @@ from gatewright.model.versions import minor
 
 def install(plan: Plan, facts: Facts, choices: Choices) -> None:
     settings, deployed = choices.settings, facts.releases.deployed
-    guarded = _keep_finalizers(plan, choices)
+    stamp = istiod.sync_stamp(facts.live.get(settings.istiod_ref))
+    guarded = _keep_finalizers(plan, choices, stamp)
     plan.version = deployed.version if deployed else ""
     if not migration.olm_has_let_go(plan, facts, choices):
         return
@@ -30,7 +31,7 @@ def install(plan: Plan, facts: Facts, choices: Choices) -> None:
         else:
             plan.related += [settings.record_ref, settings.tag_service_ref]
     _tell_installed(plan, facts)
-    _announce_istiod(plan, facts, choices)
+    _announce_istiod(plan, choices, stamp)
 
 
 def uninstall(plan: Plan, facts: Facts, choices: Choices) -> None:
@@ -59,12 +60,16 @@ def _with_our_finalizer(classes: list[Json], choices: Choices) -> list[Json]:
     return [each for each in classes if choices.settings.finalizer in finalizers_of(each)]
 
 
-def _keep_finalizers(plan: Plan, choices: Choices) -> tuple[str, ...]:
+def _keep_finalizers(plan: Plan, choices: Choices, stamp: str) -> tuple[str, ...]:
     """Returns the step that must come first, so that some live class always guards the release."""
     finalizer = choices.settings.finalizer
     served = [each for each in choices.live if name_of(each) not in choices.refused or each is choices.leader]
     bare = [each for each in served if finalizer not in finalizers_of(each)]
-    plan.add(*(with_finalizer(each, finalizer, True) for each in bare))
+    for each in bare:
+        step = with_finalizer(each, finalizer, True)
+        if stamp:  # saves each new class a second write
+            step.patch["metadata"]["annotations"] = {choices.settings.sync_annotation: stamp}
+        plan.add(step)
     guarded = () if _with_our_finalizer(choices.live, choices) else (key_of(Ref.of(bare[0])),)
     for each in filter(is_deleting, _with_our_finalizer(choices.classes, choices)):
         plan.add(with_finalizer(each, finalizer, False, needs=guarded, confirm=(GATEWAY_CLASS,)))
@@ -106,9 +111,9 @@ def _tell_installed(plan: Plan, facts: Facts) -> None:
         plan.say(INSTALLED, None, "Pending", "waiting for the first install")
 
 
-def _announce_istiod(plan: Plan, facts: Facts, choices: Choices) -> None:
+def _announce_istiod(plan: Plan, choices: Choices, stamp: str) -> None:
     """A starting istiod can miss Gateways that already exist. A change to their class makes it look again."""
-    key, stamp = choices.settings.sync_annotation, istiod.sync_stamp(facts.live.get(choices.settings.istiod_ref))
+    key = choices.settings.sync_annotation
     for each in _with_our_finalizer(choices.live, choices) if stamp else ():
         if annotations_of(each).get(key) != stamp:
             why = f"told istiod to look at {Ref.of(each)} again"
