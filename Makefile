@@ -8,7 +8,7 @@ BIN := $(if $(filter /%,$(VENV)),,$(CURDIR)/)$(VENV)/bin
 RUN := PATH="$(BIN):$$PATH"
 INSTALL := "$(BIN)/python" -m pip install -qq --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: help run test lint test-faults test-deployment bench soak
+.PHONY: help run test test-slow lint test-faults test-deployment bench soak
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' Makefile
@@ -17,7 +17,10 @@ run: $(VENV)/.product ## A local control plane, NATS and all services; ARGS="--m
 	@exec "$(BIN)/gatewright" sandbox $(ARGS)
 
 test: $(VENV)/.dev ## Unit and integration tests; ARGS go to pytest
-	$(RUN) python -m pytest -n $(WORKERS) --dist loadfile $(ARGS)
+	$(RUN) python -m pytest -n $(WORKERS) --dist loadfile -m "not slow" $(ARGS)
+
+test-slow: $(VENV)/.dev ## The longer integration tests: fleets, migration, the browser
+	$(RUN) python -m pytest -n $(WORKERS) --dist loadfile -m slow $(ARGS)
 
 lint: $(VENV)/.dev ## ruff, strict mypy and the import rules
 	$(RUN) ruff check .

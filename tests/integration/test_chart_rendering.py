@@ -7,6 +7,8 @@ from gatewright.model.rights import RIGHTS, rights_of
 from gatewright.model.settings import Settings
 from tests.deployment.chart import CHART, NAMESPACE, by_name, render, template
 
+pytestmark = pytest.mark.slow
+
 EVERYTHING = {
     "nats": {"replicas": 3, "persistence": {"enabled": True, "storageClassName": "fast"}},
     "defaults": {"replicas": 2, "nodeSelector": {"pool": "infra"}, "env": [{"name": "A", "value": "shared"}]},

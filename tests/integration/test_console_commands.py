@@ -22,6 +22,8 @@ from tests.rig.console import (
 )
 from tests.rig.kubelet import Kubelet
 
+pytestmark = pytest.mark.slow
+
 NAME = "prod"  # not the default, so the commands have to learn it
 LABEL = {"gatewright.dev/console": "true"}
 FORWARDED = {"nats_url": None}

@@ -2,10 +2,14 @@
 
 import json
 
+import pytest
+
 from gatewright.model import yamltext
 from tests.rig import ISTIOD, OPERAND_NAMESPACE, Ref, class_ref, wait_for
 from tests.rig.proxy import ApiProxy
 from tests.rig.release import MESH_CONFIG, settle
+
+pytestmark = pytest.mark.slow
 
 API = "gatewright.dev/v1alpha1"
 SECRETS = "gatewright-system"

@@ -25,6 +25,8 @@ from gatewright.model.yamltext import load_one
 from gatewright.sandbox import tools
 from tests.rig import wait_for
 
+pytestmark = pytest.mark.slow
+
 ADMISSION = "admissionregistration.k8s.io/v1"
 OTHER_HELM = os.environ.get("GATEWRIGHT_TEST_OTHER_HELM")
 CONTAINER = "/spec/template/spec/containers/0"

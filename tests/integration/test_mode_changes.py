@@ -4,11 +4,15 @@ import copy
 import json
 import shutil
 
+import pytest
+
 from gatewright.helm.store import ChartStore
 from gatewright.model.release import CrdSummary
 from gatewright.sandbox.crds import install_crds
 from tests.rig import CRD, FINALIZER, ISTIOD, ApiError, class_ref, olm, stays, wait_for
 from tests.rig.olm import CLAIM, ISTIO, ISTIO_REVISION, OLM, OPERATORS, OWNED, SUBSCRIPTION, WANTED, put
+
+pytestmark = pytest.mark.slow
 
 RULES, FILTERS = "destinationrules.networking.istio.io", "envoyfilters.networking.istio.io"
 PLUGINS = "wasmplugins.extensions.istio.io"

@@ -5,11 +5,15 @@ import shutil
 import tarfile
 from base64 import b64decode
 
+import pytest
+
 from gatewright.model.objects import Ref
 from gatewright.sandbox.sample import write_sample_store
 from tests.rig import GATEWAY_API, ISTIOD, OPERAND_NAMESPACE, RELEASE, class_ref, stays, wait_for
 from tests.rig.leaks import assert_hidden
 from tests.rig.release import OVERRIDE, istiod_image, release_objects, settle
+
+pytestmark = pytest.mark.slow
 
 INSTALLATION = ("gatewright.dev/v1alpha1", "Installation", None, "kubernetes")
 PROXY = ("config.openshift.io/v1", "Proxy", None, "cluster")

@@ -10,7 +10,8 @@ from gatewright.schema.pacing import LONGEST_BURST_SECONDS, QUIET_SECONDS, Outco
 
 
 @pytest.mark.parametrize(
-    ("changes_until", "looks_at"), [(0, QUIET_SECONDS), (3, 3 + QUIET_SECONDS), (1e9, LONGEST_BURST_SECONDS)]
+    ("changes_until", "looks_at"),
+    [(0, QUIET_SECONDS), (1, 1 + QUIET_SECONDS), (3, 3 + 4 * QUIET_SECONDS), (1e9, LONGEST_BURST_SECONDS)],
 )
 async def test_a_look_comes_when_a_burst_ends_or_has_lasted_too_long(monkeypatch, changes_until, looks_at):
     start = 100.0
