@@ -305,9 +305,9 @@ def test_a_malformed_setting_gives_one_line_that_names_it(module_mesh, name, val
 
 
 def test_sigterm_hands_the_lease_to_the_standby_and_every_log_line_is_json(cluster, start, published):
-    leader = start(lease_seconds=600)  # so only a lease that is given up can move
+    leader = start(lease_seconds=120)  # so only a lease that is given up can move
     wait_for(lambda: leader.metric("gatewright_leader") == 1)
-    standby = start("watcher-gateways-2", lease_seconds=600)
+    standby = start("watcher-gateways-2", lease_seconds=120)
     assert standby.metric("gatewright_leader") == 0
 
     assert leader.stop() == 0

@@ -33,7 +33,7 @@ def gatewright(*arguments, **env):
 
 
 def test_no_help_loads_a_heavy_library():
-    names = [*(name for name in COMMANDS if name != "serve"), "serve"]  # its flags are the settings' fields
+    names = list(COMMANDS)
     script = f"""
 import contextlib, sys
 from gatewright.cli.main import main
@@ -45,7 +45,7 @@ for name in {names}:
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert re.findall("Usage: gatewright ([a-z]+)", done.stdout) == names
-    assert re.findall("LOADED (.*)", done.stdout) == [*names[:-1], "serve pydantic"]
+    assert re.findall("LOADED (.*)", done.stdout) == names
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 
-from gatewright.model.kinds import KINDS
+from gatewright.model.kinds import GATEWAY, KINDS
 from gatewright.sandbox.api import Api, ApiError, Object
 from gatewright.sandbox.processes import START_SECONDS, StartError
 
@@ -64,6 +64,8 @@ def install_crds(api: Api, crds: Iterable[Object]) -> None:
 
 
 def stand_ins(groups: Sequence[str]) -> list[Object]:
-    """One for each custom kind of these API groups that Gatewright watches."""
+    """One for each custom kind of these API groups that Gatewright watches, or that `check` wants for istiod."""
     kinds = {kind.crd_name: kind for kind in KINDS if kind.custom and kind.group in groups}
-    return [stand_in(kind.group, kind.versions, kind.plural, kind.kind, kind.namespaced) for kind in kinds.values()]
+    watched = [stand_in(kind.group, kind.versions, kind.plural, kind.kind, kind.namespaced) for kind in kinds.values()]
+    grants = stand_in(GATEWAY.group, ["v1beta1"], "referencegrants", "ReferenceGrant", True)
+    return [*watched, grants] if GATEWAY.group in groups else watched

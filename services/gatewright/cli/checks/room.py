@@ -1,19 +1,16 @@
 """What small clusters lack: room for istiod, a metrics API, and a load balancer. These only warn."""
 
-import re
 from typing import Any, NamedTuple
 
 from gatewright.cli.checks.results import Result, Scene, listed, passed, skipped, warned
 from gatewright.model.kinds import NODE
 from gatewright.model.objects import Json, Ref, dig, labels_of, name_of
 from gatewright.model.olm import place_of
+from gatewright.model.quantity import quantity
 
 # Beyond this many nodes, listing every pod costs more than the answer is worth.
 _COUNT_PODS_UP_TO = 20
 _CHARTS_REQUESTS = {"cpu": "500m", "memory": "2048Mi"}
-_QUANTITY = re.compile(r"([0-9]+\.?[0-9]*(?:[eE][-+]?[0-9]{1,2})?)([numkMGTP]|[KMGTP]i)?")
-_FACTORS = {"n": 1e-9, "u": 1e-6, "m": 1e-3, **{unit: 1000.0**n for n, unit in enumerate("kMGTP", 1)}}
-_FACTORS |= {f"{unit}i": 1024.0**n for n, unit in enumerate("KMGTP", 1)}
 _BALANCER_APIS = (("metallb.io/v1beta1", "ipaddresspools"), ("cilium.io/v2", "ciliumloadbalancerippools"))
 _CLOUDS = ("aws", "azure", "gce", "ibm", "openstack", "digitalocean", "linode", "hcloud", "ocid1", "k3s")
 
@@ -24,8 +21,7 @@ class _Amount(NamedTuple):
 
     @classmethod
     def of(cls, resources: Any) -> "_Amount":
-        found = (_QUANTITY.fullmatch(str(dig(resources, key, default="0"))) for key in cls._fields)
-        return cls(*(float(each[1]) * _FACTORS.get(each[2], 1) if each else 0 for each in found))
+        return cls(*(float(quantity(dig(resources, key)) or 0) for key in cls._fields))
 
     def less(self, other: "_Amount") -> "_Amount":
         return _Amount(self.cpu - other.cpu, self.memory - other.memory)

@@ -1,11 +1,10 @@
 """Compares an object with what we want of it, looking only at the fields that we set."""
 
-import re
 from collections.abc import Iterator
-from decimal import Decimal
 from typing import Any
 
 from gatewright.model.objects import Json, dig, digest, last_writer
+from gatewright.model.quantity import quantity
 
 Path = tuple[str | int, ...]
 
@@ -21,10 +20,6 @@ _MERGE_KEYS = {
 _ATOMIC = frozenset({"selector", "podSelector", "nodeSelector", "objectSelector", "namespaceSelector", "roleRef"})
 # What it fills in inside such lists and maps.
 _DEFAULTED = {"protocol": "TCP", "scope": "*", "apiGroup": "rbac.authorization.k8s.io", "apiVersion": "v1"}
-
-_QUANTITY = re.compile(r"([+-]?\d{1,30}(?:\.\d{0,30})?)([mkMGT]|[KMGT]i)?")
-_FACTORS = {"": Decimal(1), "m": Decimal("0.001"), **{s: Decimal(1000**n) for n, s in enumerate("kMGT", 1)}}
-_FACTORS |= {f"{letter}i": Decimal(1024**n) for n, letter in enumerate("KMGT", 1)}
 
 
 def differences(wanted: Json, live: Json, whole: tuple[str, ...] = ()) -> list[str]:
@@ -143,9 +138,4 @@ def _equivalent(wanted: Any, live: Any, path: Path, *, exact: bool) -> bool:
         # The API leaves out zero values, but in a map of strings an empty entry is still an entry.
         return not wanted and not (len(path) > 1 and path[-2] in ("labels", "annotations", "data"))
     is_quantity = "resources" in path or path[-1] in ("sizeLimit", "divisor", "averageValue")
-    return is_quantity and _quantity(wanted) is not None and _quantity(wanted) == _quantity(live)
-
-
-def _quantity(value: Any) -> Decimal | None:
-    found = _QUANTITY.fullmatch(str(value))
-    return Decimal(found[1]) * _FACTORS[found[2] or ""] if found else None
+    return is_quantity and quantity(wanted) is not None and quantity(wanted) == quantity(live)
