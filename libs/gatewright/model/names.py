@@ -10,6 +10,8 @@ DnsLabel = Annotated[str, StringConstraints(pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-
 DnsName = Annotated[str, StringConstraints(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$", max_length=253)]
 QualifiedName = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][-a-z0-9.]*/[A-Za-z0-9][-A-Za-z0-9_./]*$")]
 
+LABEL_VALUE_LIMIT = 63
+
 REVISION_LABEL = "istio.io/rev"
 INSTANCE_LABEL = "app.kubernetes.io/instance"
 

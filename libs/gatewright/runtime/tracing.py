@@ -28,12 +28,6 @@ def span(name: str, parent: str = "", /, **attributes: str) -> Iterator[None]:
             raise
 
 
-def current_traceparent() -> str:
-    carrier: dict[str, str] = {}
-    propagate.inject(carrier)
-    return carrier.get("traceparent", "")
-
-
 @contextmanager
 def telemetry(process: str) -> Iterator[None]:
     """Spans always have ids, for the logs. They are exported when the standard OTLP variables say where."""

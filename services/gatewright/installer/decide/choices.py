@@ -8,11 +8,11 @@ from gatewright.model.conditions import OVERRIDES_APPLIED, condition
 from gatewright.model.gates import Gate, is_on
 from gatewright.model.installation import InstallationSpec, spec_of
 from gatewright.model.kinds import CRD, GATEWAY_CLASS
+from gatewright.model.names import LABEL_VALUE_LIMIT
 from gatewright.model.objects import Json, annotations_of, dig, is_deleting, name_of, oldest_first
 from gatewright.model.settings import Mode, Settings
 
 OPENSHIFT_MARKER = "openshiftapiservers.operator.openshift.io"
-_LABEL_VALUE_LIMIT = 63
 _OLM_OVERRIDES = ("ossm-catalog", "ossm-channel", "ossm-version")
 
 
@@ -130,11 +130,11 @@ def _overrides(gateway_class: Json | None, settings: Settings, mode: Mode) -> di
 def _refusals(classes: list[Json], settings: Settings) -> dict[str, tuple[str, str]]:
     refused: dict[str, tuple[str, str]] = {}
     for position, name in enumerate(map(name_of, classes)):
-        if len(name) > _LABEL_VALUE_LIMIT:
+        if len(name) > LABEL_VALUE_LIMIT:
             refused[name] = (
                 "NameTooLong",
                 f"This class's name has {len(name)} characters. Istio puts it in a label, which holds at most "
-                f"{_LABEL_VALUE_LIMIT}. Create the class under a shorter name.",
+                f"{LABEL_VALUE_LIMIT}. Create the class under a shorter name.",
             )
         elif position - len(refused) >= settings.max_classes:
             refused[name] = (

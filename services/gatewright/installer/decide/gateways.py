@@ -7,7 +7,7 @@ from gatewright.installer.decide.facts import Facts
 from gatewright.installer.decide.objects import amend, ensure, remove
 from gatewright.model.gates import Gate
 from gatewright.model.kinds import GATEWAY, GATEWAY_CLASS, GATEWAY_POLICY
-from gatewright.model.names import REVISION_LABEL, ROLE_LABEL
+from gatewright.model.names import LABEL_VALUE_LIMIT, REVISION_LABEL, ROLE_LABEL
 from gatewright.model.objects import (
     Json,
     Ref,
@@ -19,8 +19,6 @@ from gatewright.model.objects import (
     namespace_of,
     uid_of,
 )
-
-_LABEL_VALUE_LIMIT = 63
 
 
 def our_gateways(facts: Facts, choices: Choices) -> list[Json]:
@@ -60,7 +58,7 @@ def _keep_policy(plan: Plan, facts: Facts, choices: Choices, ref: Ref, gateway: 
     name, label, live = name_of(gateway), choices.settings.owning_gateway_label, facts.live.get(ref)
     owner = {"apiVersion": gateway["apiVersion"], "kind": "Gateway", "name": name, "uid": uid_of(gateway)}
     owned = any(each.get("uid") == owner["uid"] for each in dig(live, "metadata", "ownerReferences", default=[]))
-    if len(name) > _LABEL_VALUE_LIMIT:
+    if len(name) > LABEL_VALUE_LIMIT:
         problem = "its name does not fit in a label"
     elif ref in facts.unreadable:
         problem = facts.unreadable[ref]

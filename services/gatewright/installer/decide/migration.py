@@ -4,6 +4,7 @@ from gatewright.installer.decide.actions import Plan
 from gatewright.installer.decide.choices import Choices
 from gatewright.installer.decide.facts import Facts
 from gatewright.installer.decide.objects import remove, with_finalizer
+from gatewright.installer.decide.target import STORE_RECHECK_SECONDS
 from gatewright.model.conditions import CRDS_READY, INSTALLED, READY
 from gatewright.model.kinds import GATEWAY_CLASS
 from gatewright.model.objects import Json, Ref, condition_of, dig, finalizers_of, is_deleting, parse_timestamp
@@ -14,7 +15,6 @@ from gatewright.model.versions import VersionError, resolve
 STUCK_SECONDS = 120
 
 _HELM_CONDITIONS = (INSTALLED, CRDS_READY)
-_STORE_RECHECK_SECONDS = 2
 
 
 def olm_is_in_charge(facts: Facts, choices: Choices) -> bool:
@@ -60,7 +60,7 @@ def _delete_istio(plan: Plan, facts: Facts, choices: Choices, istio: Json) -> No
     # This takes istiod down, so Helm must be able to bring it back.
     if problem := _chart_problem(facts, choices):
         plan.block("MigrationBlocked", f"istiod stays with the service mesh operator, since {problem}")
-        plan.recheck(facts.now + _STORE_RECHECK_SECONDS)
+        plan.recheck(facts.now + STORE_RECHECK_SECONDS)
         return
     remove(plan, istio, "Helm takes over from the service mesh operator", confirm=(GATEWAY_CLASS,))
     plan.block("Migrating", f"Moving from OLM to Helm, step 1 of 3: deleting {Ref.of(istio)}.")

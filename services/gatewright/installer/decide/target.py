@@ -18,7 +18,7 @@ from gatewright.model.versions import VersionError, is_exact, matches, minor, re
 
 # These values reach gateways only. All others are istiod's shape: changing them can restart it.
 _GATEWAY_VALUES = ("gatewayClasses", "meshConfig")
-_STORE_RECHECK_SECONDS = 2
+STORE_RECHECK_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Aim:
             if version == running or version not in self.facts.chart_errors:
                 return version
             self.plan.block("ChartUnusable", self.facts.chart_errors[version])
-        self.plan.recheck(self.facts.now + _STORE_RECHECK_SECONDS)
+        self.plan.recheck(self.facts.now + STORE_RECHECK_SECONDS)
         return ""
 
     def _may_move_to(self, wanted: str) -> bool:
