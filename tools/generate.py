@@ -94,7 +94,7 @@ def generated() -> dict[Path, str]:
         "values.schema.json": json.dumps(values_schema(), indent=2) + "\n",
     }
     hosted = {ROOT / "deploy" / "hosted-account.yaml": _yaml("model/rights.py", *_hosted_account(), flow=None)}
-    flags = {ROOT / "services/gatewright/cli/serve_flags.json": json.dumps(_serve_flags(), indent=2) + "\n"}
+    flags = {ROOT / "services/gatewright/cli/commands/serve_flags.json": json.dumps(_serve_flags(), indent=2) + "\n"}
     return {CHART / name: text for name, text in files.items()} | hosted | flags
 
 

@@ -14,7 +14,8 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
         "pytest",  # each child loads the main module
-        *("gatewright.cli.main", "gatewright.cli.serve", "gatewright.runtime.config", "gatewright.runtime.process"),
+        *("gatewright.cli.main", "gatewright.cli.commands.serve"),
+        *("gatewright.runtime.config", "gatewright.runtime.process"),
         *(f"gatewright.{name}.service" for name in ("installer", "status", "watcher")),
         *("opentelemetry.exporter.prometheus", "opentelemetry.sdk.trace", __name__),
     ]

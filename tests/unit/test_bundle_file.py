@@ -14,9 +14,8 @@ from gatewright.cli.archive import container
 from gatewright.cli.archive.replay import FACTS, PLAN, SETTINGS, decisions, preview_of, replay
 from gatewright.cli.archive.scrub import pack
 from gatewright.cli.preview.build import preview
-from gatewright.cli.reach.hiding import Hider
-from gatewright.cli.reach.plain import hider_for
-from gatewright.cli.reach.situation import Situation
+from gatewright.cli.preview.hiding import Hider, hider_for
+from gatewright.cli.preview.situation import Situation
 from gatewright.installer.decide.actions import Deploy, Write
 from gatewright.installer.decide.facts import ChartFacts, Facts, Releases
 from gatewright.installer.decide.plan import plan

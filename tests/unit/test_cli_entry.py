@@ -86,7 +86,7 @@ def test_a_wrong_command_line_exits_with_2_and_an_error_with_1(arguments, status
 
 @pytest.mark.parametrize("name", [name for name in COMMANDS if name != "serve"])
 def test_the_manual_names_every_flag(name):
-    command = typer.main.get_command(importlib.import_module(f"gatewright.cli.{name}").app)
+    command = typer.main.get_command(importlib.import_module(f"gatewright.cli.commands.{name}").app)
     commands = getattr(command, "commands", {name: command}).values()
     flags = {flag for each in commands for param in each.params for flag in param.opts if flag.startswith("--")}
     sections = re.split(r"(?m)^## ", MANUAL.read_text())

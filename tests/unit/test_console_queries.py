@@ -1,12 +1,7 @@
-"""How history's filters read, and how the commands keep text plain."""
-
-import sys
+"""How history's filters read, and which conditions the console calls healthy."""
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from gatewright.cli.common import Cell, paint, safe, table
 from gatewright.console.history import names, parse_since
 from gatewright.console.shapes import ConditionView
 from gatewright.model.objects import Ref
@@ -41,23 +36,6 @@ def test_an_object_is_named_as_in_kubectl():
     fitting = ["istiod-a", "istiod-*", "Deployment", "deploy", "deployments/istiod-a", "deployment.apps/istiod-?"]
     assert [text for text in fitting if not names(text, ref)] == []
     assert [text for text in ["istiod", "svc/istiod-a", "deploy/other", "/", "["] if names(text, ref)] == []
-
-
-@settings(derandomize=True, max_examples=200, deadline=None)
-@given(st.text(st.characters()))
-def test_any_text_becomes_one_printable_line(text):
-    assert safe(text).isprintable()
-
-
-def test_colour_needs_a_terminal_and_no_objection_and_never_shifts_a_column(monkeypatch):
-    monkeypatch.delenv("NO_COLOR", raising=False)
-    monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setattr(sys.stdout, "isatty", lambda: False)
-    assert paint("a", "red") == "a"
-    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    assert table([[Cell("a", "red"), "b"], ["ccc", "d"]]) == ["\x1b[31ma\x1b[0m    b", "ccc  d"]
-    monkeypatch.setenv("NO_COLOR", "1")
-    assert paint("a", "red") == "a"
 
 
 def test_a_condition_is_judged_by_what_its_type_means():

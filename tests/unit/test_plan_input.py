@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from gatewright.cli.preview.what_if import WhatIf, read_manifest
+from gatewright.cli.preview.installation_file import read_manifest
+from gatewright.cli.preview.what_if import WhatIf
 from gatewright.model.errors import GatewrightError
 from gatewright.model.settings import Settings
 

@@ -7,10 +7,11 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from gatewright.cli.terminal import printable
 from gatewright.model.errors import GatewrightError
 from gatewright.model.redact import redact
 
-# Each is a module of this package with a Typer named `app`.
+# Each is a module of `commands`.
 COMMANDS = {
     "check": "Check that a cluster is fit for Gatewright, before or after the install.",
     "status": "Show each cluster's classes, istiod's health and what blocks progress.",
@@ -43,7 +44,7 @@ class _LazyCommands(TyperGroup):
 
 
 def _load(name: str) -> Any:
-    module_app = importlib.import_module(f"gatewright.cli.{name}").app
+    module_app = importlib.import_module(f"gatewright.cli.commands.{name}").app
     module_app._add_completion, module_app.rich_markup_mode = False, None
     return typer.main.get_command(module_app)
 
@@ -81,6 +82,5 @@ def main() -> None:
         else:
             app(prog_name="gatewright")
     except GatewrightError as error:
-        line = "".join(char if char.isprintable() else " " for char in redact(str(error)))
-        print(f"error: {line}", file=sys.stderr)
+        print(f"error: {printable(redact(str(error)))}", file=sys.stderr)
         sys.exit(1)

@@ -10,13 +10,12 @@ from gatewright.cli.archive.container import FORMAT, MANIFEST
 from gatewright.cli.archive.replay import FACTS, PLAN, SETTINGS
 from gatewright.cli.archive.scrub import pack
 from gatewright.cli.checks.run import run_checks
-from gatewright.cli.console_client import open_console
 from gatewright.cli.preview.build import preview
+from gatewright.cli.preview.hiding import Hider, hider_for
 from gatewright.cli.preview.render import Rendered, render_all
-from gatewright.cli.reach.hiding import Hider
-from gatewright.cli.reach.plain import hider_for
+from gatewright.cli.preview.situation import Surveyor
+from gatewright.cli.reach.console import open_console
 from gatewright.cli.reach.site import Address, Site, enter, open_management
-from gatewright.cli.reach.situation import Surveyor
 from gatewright.console.history import HistoryQuery
 from gatewright.model.errors import GatewrightError
 from gatewright.model.kinds import GATEWAY_CLASS, INSTALLATION

@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from gatewright.cli.archive.plain import to_plain, with_keys
+from gatewright.cli.preview.hiding import Hider
 from gatewright.cli.preview.render import Rendered
-from gatewright.cli.reach.hiding import Hider
-from gatewright.cli.reach.plain import to_plain, with_keys
-from gatewright.cli.reach.situation import Situation
+from gatewright.cli.preview.situation import Situation
 from gatewright.installer.decide.actions import Plan
 from gatewright.installer.decide.choices import choose
 from gatewright.installer.decide.facts import Facts

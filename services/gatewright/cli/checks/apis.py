@@ -3,7 +3,8 @@
 import asyncio
 import re
 
-from gatewright.cli.checks.results import Result, Scene, failed, listed, passed, skipped, warned
+from gatewright.cli.checks.results import Result, Scene, failed, passed, skipped, warned
+from gatewright.cli.terminal import listed
 from gatewright.model.kinds import CRD, GATEWAY_CLASS, INSTALLATION
 from gatewright.model.objects import Json, annotations_of
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
-from gatewright.cli.checks.results import Result, Scene, failed, listed, passed, warned
+from gatewright.cli.checks.results import Result, Scene, failed, passed, warned
 from gatewright.cli.reach.deployed import config_maps, settings_in
+from gatewright.cli.reach.kube import FIELD_MANAGER
+from gatewright.cli.terminal import listed
 from gatewright.installer.inputs import list_kind
 from gatewright.model.conditions import CRDS_READY, INSTALLED
 from gatewright.model.kinds import GATEWAY_CLASS
-from gatewright.model.names import Names
+from gatewright.model.names import REVISION_LABEL, Names
 from gatewright.model.objects import Json, Ref, condition_of, dig, labels_of, name_of, namespace_of
 from gatewright.model.olm import is_our_subscription, place_of, text_at
 from gatewright.model.olm_kinds import SUBSCRIPTION
@@ -53,7 +55,7 @@ async def meshes(scene: Scene) -> list[Result]:
     others = await _other_istiods(scene)
     for istiod in others:
         it = f"Another istiod, {place_of(istiod)},"
-        if labels_of(istiod).get("istio.io/rev") == names.revision:
+        if labels_of(istiod).get(REVISION_LABEL) == names.revision:
             remedy = "Remove it, or set another revision and release: webhooks and roles are named by revision."
             results.append(failed(f"{it} has our revision, {names.revision}", remedy))
         elif namespace_of(istiod) == names.operand_namespace:
@@ -99,4 +101,4 @@ def _other_writers(gateway_class: Json, names: Names) -> Iterator[str]:
 
 
 def _is_ours(entry: Json) -> bool:
-    return str(entry.get("manager")).startswith("gatewright-") and entry["manager"] != "gatewright-cli"
+    return str(entry.get("manager")).startswith("gatewright-") and entry["manager"] != FIELD_MANAGER

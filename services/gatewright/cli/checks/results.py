@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from gatewright.cli.preview.situation import Situation
 from gatewright.cli.reach.site import Address, Site
-from gatewright.cli.reach.situation import Situation
 from gatewright.console.shapes import Shape
 from gatewright.installer.decide.choices import Choices
 from gatewright.model.versions import VersionError, minor
@@ -64,7 +64,3 @@ def warned(message: str, remedy: str) -> Result:
 
 def failed(message: str, remedy: str) -> Result:
     return Result(status="fail", message=message, remedy=remedy)
-
-
-def listed(names: list[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

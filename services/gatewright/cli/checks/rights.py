@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Iterable
 
-from gatewright.cli.checks.results import Result, Scene, failed, listed, passed
+from gatewright.cli.checks.results import Result, Scene, failed, passed
 from gatewright.cli.reach.deployed import Deployed
+from gatewright.cli.terminal import listed
 from gatewright.kube.client import Kube
 from gatewright.model.kinds import CRD, GATEWAY_CLASS, KINDS
 from gatewright.model.objects import Json, dig

@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from gatewright.cli.checks.results import Result, Scene, listed, passed, skipped, warned
+from gatewright.cli.checks.results import Result, Scene, passed, skipped, warned
+from gatewright.cli.terminal import listed
 from gatewright.model.kinds import NODE
 from gatewright.model.objects import Json, Ref, dig, labels_of, name_of
 from gatewright.model.olm import place_of

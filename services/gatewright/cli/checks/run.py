@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from gatewright.cli.checks import apis, neighbours, own, rights, room
+from gatewright.cli.checks import apis, health, machine, neighbours, rights, room, verdict
 from gatewright.cli.checks.results import Report, Result, Scene, failed, warned
+from gatewright.cli.preview.situation import Situation, Surveyor, choices_of
 from gatewright.cli.reach.site import Address, Site
-from gatewright.cli.reach.situation import Situation, Surveyor, choices_of
 from gatewright.kube.errors import Unreachable
 from gatewright.model.errors import GatewrightError
 
@@ -21,12 +21,12 @@ CHECKS: dict[str, Check] = {
     "capacity": room.capacity,
     "metrics": room.metrics,
     "load-balancer": room.load_balancer,
-    "helm": own.helm,
-    "charts": own.charts,
+    "helm": machine.helm,
+    "charts": machine.charts,
     "installation-crd": apis.installation_crd,
-    "nats": own.nats,
-    "services": own.services,
-    "installer": own.installer,
+    "nats": health.nats,
+    "services": health.services,
+    "installer": verdict.installer,
 }
 
 

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 from gatewright.cli.preview.diff import changed_paths, diff
 from gatewright.cli.preview.edits import Edit, edits
-from gatewright.cli.preview.effects import effects
+from gatewright.cli.preview.effects import OWNING_RESOURCE_LABEL, effects
+from gatewright.cli.preview.hiding import Hider, hider_for, masked
 from gatewright.cli.preview.render import Rendered
 from gatewright.cli.preview.shapes import Change, Preview, Remark
+from gatewright.cli.preview.situation import Situation, choices_of
 from gatewright.cli.preview.stages import Stage, reason_of, stages, steps
-from gatewright.cli.reach.hiding import Hider, masked
-from gatewright.cli.reach.plain import hider_for
-from gatewright.cli.reach.situation import Situation, choices_of
 from gatewright.installer.decide.actions import Deploy, key_of
 from gatewright.model.conditions import CRDS_READY, READY, UNDER_WAY
 from gatewright.model.objects import dig
@@ -18,10 +17,7 @@ from gatewright.model.settings import Settings
 
 # The changes themselves say these.
 _SELF_EVIDENT = ("Installing", "Upgrading", "Uninstalling", "Subscribing", "RollingBack")
-_CHART_LABELS = {
-    f"metadata.labels.{key}"
-    for key in ("helm.sh/chart", "app.kubernetes.io/version", "install.operator.istio.io/owning-resource")
-}
+_CHART_LABELS = {"metadata.labels.helm.sh/chart", "metadata.labels.app.kubernetes.io/version", OWNING_RESOURCE_LABEL}
 
 
 def preview(situation: Situation, settings: Settings, renders: list[Rendered]) -> Preview:
@@ -44,12 +40,11 @@ def preview(situation: Situation, settings: Settings, renders: list[Rendered]) -
         elif isinstance(step, Deploy):
             notes.append("The chart was not rendered, so the release's objects and any restarts are left out.")
 
-    chart = facts.charts.get(last.wanted_version)
+    chart, choices = facts.charts.get(last.wanted_version), choices_of(facts, settings)
     if chart and chart.sample:
         notes.append(f"The chart of {chart.version} is the sample, which runs no real istiod.")
     if last.mode == "olm" and reason_of(last) in ("Subscribing", "WaitingForInstallPlan"):
-        notes.append(f"InstallPlans are approved as OLM offers them, up to {_operator(situation, settings)}.")
-    choices = choices_of(facts, settings)
+        notes.append(f"InstallPlans are approved as OLM offers them, up to {(choices or settings).operator_version}.")
     result = Preview(
         cluster=situation.cluster,
         settings=situation.settings_origin,
@@ -68,11 +63,6 @@ def preview(situation: Situation, settings: Settings, renders: list[Rendered]) -
         masked(Preview.model_validate(hider.tree(result.model_dump())).model_dump_json())
     )
     return said.model_copy(update={"changes": [_change(edit, later, hider) for edit, later in made]})
-
-
-def _operator(situation: Situation, settings: Settings) -> str:
-    choices = choices_of(situation.facts, settings)
-    return choices.operator_version if choices else settings.operator_version
 
 
 def _change(edit: Edit, later: bool, hider: Hider) -> Change:

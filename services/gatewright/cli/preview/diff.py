@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
-from gatewright.cli.reach.hiding import STAND_IN, masked
+from gatewright.cli.preview.hiding import STAND_IN, masked
 
 _CONTEXT = 2
 _PLAIN = re.compile(r"[A-Za-z_/][^\s#]*(?<!:)")

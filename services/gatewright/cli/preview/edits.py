@@ -6,14 +6,12 @@ from dataclasses import dataclass
 from typing import Any, assert_never
 
 from gatewright.cli.preview.render import Rendered
-from gatewright.cli.preview.shapes import Verb
+from gatewright.cli.preview.shapes import RELEASE_KIND, Verb
 from gatewright.installer.decide.actions import Action, Amend, Deploy, Remove, Uninstall, Unlock, Write, WriteCrd
 from gatewright.installer.decide.drift import Path, differences, pointer
 from gatewright.installer.decide.facts import Facts
 from gatewright.model.objects import Json, Ref, dig
 from gatewright.model.settings import Settings
-
-RELEASE_KIND = "Helm release"
 
 _SERVERS_OWN = ("managedFields", "resourceVersion", "uid", "generation", "creationTimestamp")
 # A step says what it did, for the history. A plan says what it would do.

@@ -6,19 +6,22 @@ from typing import Any, Literal, NamedTuple
 from gatewright.cli.preview.diff import changed_paths
 from gatewright.cli.preview.edits import Edit
 from gatewright.cli.preview.shapes import Effect
+from gatewright.cli.terminal import listed
 from gatewright.installer.decide.choices import Choices
 from gatewright.installer.decide.facts import Facts
 from gatewright.model.kinds import GATEWAY
 from gatewright.model.objects import dig, is_deleting, labels_of, name_of, namespace_of
 from gatewright.model.yamltext import YamlError, load_one
 
+OWNING_RESOURCE_LABEL = "metadata.labels.install.operator.istio.io/owning-resource"
+
 _CLASS_LABEL = "gateway.istio.io/defaults-for-class"
-_CHART_LABEL = "metadata.labels.install.operator.istio.io/owning-resource"
 # The injector's values that end up in every gateway's pod. Others may, depending on the template.
 _IN_GATEWAY_PODS = (
     *("global.hub", "global.tag", "global.variant", "global.imagePull", "global.proxy.image", "global.logging"),
     *("global.proxy.logLevel", "global.proxy.componentLogLevel", "global.proxy.resources", "gateways."),
 )
+_PATHS_SHOWN = 3
 _ORDER = ("stop", "restart", "may-restart")
 
 
@@ -74,13 +77,13 @@ def _of_deployment(edit: Edit) -> Iterator[_Cause]:
     paths = changed_paths(dig(edit.before, "spec", "template"), dig(edit.after, "spec", "template"))
     if edit.action == "delete":
         yield _Cause("istiod", "stop", "it is uninstalled; running gateways keep the last configuration they got")
-    elif edit.action == "change" and paths == [_CHART_LABEL]:
+    elif edit.action == "change" and paths == [OWNING_RESOURCE_LABEL]:
         why = "Istio's chart and the copy that made this release differ in one label on its pods; this happens once"
         yield _Cause("istiod", "restart", why)
     elif edit.action == "change" and paths:
         # Labels follow the version, so they say least.
         paths.sort(key=lambda path: path.startswith("metadata."))
-        yield _Cause("istiod", "restart", f"its pod template changes in {_listed(paths)}")
+        yield _Cause("istiod", "restart", f"its pod template changes in {listed(paths, _PATHS_SHOWN)}")
 
 
 def _of_config_map(edit: Edit) -> Iterator[_Cause]:
@@ -88,18 +91,24 @@ def _of_config_map(edit: Edit) -> Iterator[_Cause]:
     if name := labels_of(edit.after).get(_CLASS_LABEL):
         pods = (dig(_parsed(side, "deployment"), "spec", "template") for side in (before, after))
         if paths := changed_paths(*pods):
-            yield _Cause("gateways", "restart", f"the pods of class {name} change in {_listed(paths)}", name)
+            yield _Cause(
+                "gateways", "restart", f"the pods of class {name} change in {listed(paths, _PATHS_SHOWN)}", name
+            )
     elif edit.action != "change":
         return
     elif edit.ref.name.startswith("istio-sidecar-injector"):
         at_once = "; the running istiod applies that at once, even before a new istiod is up"
         paths = changed_paths(_parsed(before, "values"), _parsed(after, "values"))
         if certain := [path for path in paths if path.startswith(_IN_GATEWAY_PODS)]:
-            yield _Cause("gateways", "restart", f"the injector's {_listed(certain)} changes{at_once}")
+            yield _Cause("gateways", "restart", f"the injector's {listed(certain, _PATHS_SHOWN)} changes{at_once}")
         elif changed := paths + ["templates"] * (before.get("config") != after.get("config")):
-            yield _Cause("gateways", "may-restart", f"the injector, which renders them, changes in {_listed(changed)}")
+            yield _Cause(
+                "gateways",
+                "may-restart",
+                f"the injector, which renders them, changes in {listed(changed, _PATHS_SHOWN)}",
+            )
     elif paths := changed_paths(*(dig(_parsed(side, "mesh"), "defaultConfig") for side in (before, after))):
-        yield _Cause("gateways", "restart", f"their proxy config changes in {_listed(paths)}")
+        yield _Cause("gateways", "restart", f"their proxy config changes in {listed(paths, _PATHS_SHOWN)}")
 
 
 def _of_istio_object(edit: Edit) -> Iterator[_Cause]:
@@ -131,7 +140,3 @@ def _parsed(data: dict[str, str], key: str) -> Any:
         return load_one(data.get(key, ""))
     except YamlError:
         return {"(not valid YAML)": data[key]}
-
-
-def _listed(paths: list[str]) -> str:
-    return ", ".join(paths[:3]) + (f" and {len(paths) - 3} more" if len(paths) > 3 else "")

@@ -5,8 +5,8 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 
+from gatewright.cli.preview.situation import Situation, Surveyor
 from gatewright.cli.preview.stages import stages, steps
-from gatewright.cli.reach.situation import Situation, Surveyor
 from gatewright.helm.inputs import to_yaml
 from gatewright.helm.postrender import apply_pins
 from gatewright.helm.runner import Helm, HelmError, HelmMissing

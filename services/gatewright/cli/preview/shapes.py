@@ -4,6 +4,8 @@ from typing import Literal
 
 from gatewright.console.shapes import Shape
 
+RELEASE_KIND = "Helm release"
+
 Verb = Literal["create", "change", "delete"]
 
 

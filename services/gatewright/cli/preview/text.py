@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from gatewright.cli.common import paint, safe
-from gatewright.cli.preview.shapes import Change, Effect, Preview, Remark
+from gatewright.cli.preview.shapes import RELEASE_KIND, Change, Effect, Preview, Remark
+from gatewright.cli.terminal import listed, paint, safe
 
 _MARKS = {"create": ("+", "green"), "change": ("~", "yellow"), "delete": ("-", "red")}
 _LINE_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _VERBS = {"stop": "would stop", "restart": "would restart", "may-restart": "may restart"}
 _LINES_SHOWN = 100
-_GATEWAYS_SHOWN = 5
 
 
 def lines(preview: Preview, *, full: bool) -> Iterator[str]:
@@ -72,11 +71,9 @@ def _remarks(title: str, style: str, remarks: list[Remark]) -> Iterator[str]:
 
 
 def _effect(effect: Effect) -> str:
-    names, subject = effect.gateways, "istiod"
+    subject = "istiod"
     if effect.subject == "gateways":
-        more = f" and {len(names) - _GATEWAYS_SHOWN} more" if len(names) > _GATEWAYS_SHOWN else ""
-        listed = f"{', '.join(names[:_GATEWAYS_SHOWN])}{more}" if names else "none exists now"
-        subject = f"The gateways ({listed})"
+        subject = f"The gateways ({listed(effect.gateways) or 'none exists now'})"
     style = "yellow" if effect.effect == "may-restart" else "red"
     return paint(f"{subject} {_VERBS[effect.effect]}: ", style) + safe("; ".join(effect.causes)) + "."
 
@@ -85,8 +82,7 @@ def _summary(preview: Preview) -> str:
     if not preview.changes:
         return "No changes can be made." if preview.blockers else "No changes. The cluster is as the settings ask."
     counts = Counter(change.action for change in preview.changes)
-    unrendered = any(change.kind == "Helm release" for change in preview.changes) and not any(
-        change.by_helm for change in preview.changes
-    )
+    runs_helm = any(change.kind == RELEASE_KIND for change in preview.changes)
+    unrendered = runs_helm and not any(change.by_helm for change in preview.changes)
     calm = "" if preview.effects or unrendered else " Nothing restarts."
     return f"Plan: {counts['create']} to create, {counts['change']} to change, {counts['delete']} to delete.{calm}"

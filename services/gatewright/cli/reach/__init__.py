@@ -1,1 +1,1 @@
-"""How `check`, `plan`, `suspend`, `resume` and `bundle` reach a cluster: with a kubeconfig, and without NATS."""
+"""How commands get to a cluster, to the settings that are deployed there, and to the console."""

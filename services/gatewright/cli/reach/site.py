@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from gatewright.cli.common import open_kube
 from gatewright.cli.reach.deployed import Deployed, find_deployed
+from gatewright.cli.reach.kube import open_kube
+from gatewright.cli.terminal import listed
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Forbidden
 from gatewright.model.errors import GatewrightError
@@ -53,9 +54,8 @@ class Site:
         if found is None and self.hosted and required:
             others = await self.management.list_all(INSTALLATION.ref(), metadata_only=True)
             names = list(dict.fromkeys([self.settings.cluster_name, *sorted(map(name_of, others))]))
-            more = f" and {len(names) - 10} more" if len(names) > 10 else ""
             cause = f"there is no cluster named {self.name[:253]}"
-            raise GatewrightError(cause, f"Choose one of: {', '.join(names[:10])}{more}.")
+            raise GatewrightError(cause, f"Choose one of: {listed(names, 10)}.")
         return None if secret_name(found) and not self.hosted else found
 
     async def kubernetes_version(self) -> str:

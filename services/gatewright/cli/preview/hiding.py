@@ -12,9 +12,11 @@ from base64 import b64encode
 from collections.abc import Iterator
 from typing import Any
 
+from gatewright.installer.decide.facts import Facts
 from gatewright.model.names import OWN_PREFIX
 from gatewright.model.objects import Json, dig
 from gatewright.model.redact import MASK, redact
+from gatewright.model.settings import Settings
 
 STAND_IN = re.compile(r"hidden-[0-9a-f]{24}")
 
@@ -114,3 +116,17 @@ def _spellings(secret: str) -> set[str]:
     from_go = re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", plain)
     forms = {secret, plain, from_go, json.dumps(secret)[1:-1], secret.replace("'", "''")}
     return {re.escape(form) for form in forms | {json.dumps(form)[1:-1] for form in forms}}
+
+
+def hider_for(facts: Facts, settings: Settings) -> Hider:
+    releases = facts.releases
+    kept = [each for each in (releases.last, releases.deployed, releases.good, *releases.failed) if each]
+    plain_settings = settings.model_dump(mode="json")
+    names = [name for objects in facts.watched.values() for _, name in objects] + [ref.name for ref in facts.live]
+    return Hider(
+        facts.installation,
+        [{"values": each.values} for each in kept],
+        list(facts.live.values()),
+        plain_settings,
+        public=" ".join([*names, *map(str, plain_settings.values())]),
+    )

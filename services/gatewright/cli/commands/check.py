@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gatewright.cli import common
-from gatewright.cli.common import Cell, Output, paint, safe, table
+from gatewright.cli import options
+from gatewright.cli.options import Output
+from gatewright.cli.terminal import Cell, paint, print_data, run, safe, table
 
 if TYPE_CHECKING:
     from gatewright.cli.checks.results import Report
@@ -22,12 +23,12 @@ _LABELS = {"pass": Cell("ok", "green"), "warn": Cell("warn", "yellow"), "fail": 
 @app.command()
 def check(
     strict: Annotated[bool, typer.Option("--strict", help="Count warnings as failures.")] = False,
-    cluster: common.ClusterOption = None,
-    output: common.OutputOption = Output.text,
-    namespace: common.NamespaceOption = None,
-    context: common.ContextOption = None,
-    kubeconfig: common.KubeconfigOption = None,
-    config: common.ConfigOption = None,
+    cluster: options.ClusterOption = None,
+    output: options.OutputOption = Output.text,
+    namespace: options.NamespaceOption = None,
+    context: options.ContextOption = None,
+    kubeconfig: options.KubeconfigOption = None,
+    config: options.ConfigOption = None,
 ) -> None:
     """Check that a cluster is fit for Gatewright, before or after the install.
 
@@ -38,20 +39,20 @@ def check(
 
     address = Address(cluster, namespace, context, kubeconfig, config)
 
-    async def run() -> "Report":
+    async def examine() -> "Report":
         async with open_management(address) as home, enter(home) as site:
             return await run_checks(site, address)
 
-    report = common.run(run())
+    report = run(examine())
     if output is Output.text:
-        print("\n".join(lines(report)))
+        print("\n".join(_lines(report)))
     else:
-        common.print_data(report.model_dump(mode="json"), output)
+        print_data(report.model_dump(mode="json"), output)
     if any(item.status == "fail" or (strict and item.status == "warn") for item in report.items):
         raise typer.Exit(EXIT_FAILED)
 
 
-def lines(report: "Report") -> Iterator[str]:
+def _lines(report: "Report") -> Iterator[str]:
     yield paint(f"Cluster {report.cluster}", "bold")
     yield paint(f"Settings from {report.settings}.", "dim")
     yield ""

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-from gatewright.cli.common import note
 from gatewright.cli.reach.site import Site
+from gatewright.cli.terminal import note
 from gatewright.helm.pull import pull
 from gatewright.installer.decide.choices import Choices, choose, our_classes
 from gatewright.installer.decide.facts import Facts, Watched

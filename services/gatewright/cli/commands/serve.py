@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from gatewright.cli import options
 from gatewright.model.kind import GROUPS
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ WatcherGroup = StrEnum("WatcherGroup", list(GROUPS))  # type: ignore[misc]
 def serve(
     service: Annotated[Which, typer.Argument(help="The service to run.")],
     group: Annotated[WatcherGroup | None, typer.Option(help="The watcher's group.")] = None,
-    config: Annotated[Path | None, typer.Option(help="A YAML file of settings. Also GATEWRIGHT_CONFIG.")] = None,
+    config: options.ConfigOption = None,
     **flags: Any,
 ) -> None:
     """Run one service, or all of them. Each flag is also a variable, as --nats-url is GATEWRIGHT_NATS_URL."""

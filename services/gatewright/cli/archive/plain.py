@@ -1,12 +1,8 @@
-"""The facts as plain JSON, and the `Hider` that fits them."""
+"""The facts as plain JSON, and back."""
 
 import dataclasses
 from collections.abc import Mapping
 from typing import Any
-
-from gatewright.cli.reach.hiding import Hider
-from gatewright.installer.decide.facts import Facts
-from gatewright.model.settings import Settings
 
 # JSON has only text as keys, so a map with other keys becomes a list of pairs under this one.
 _ENTRIES = "$entries"
@@ -32,17 +28,3 @@ def with_keys(plain: Any) -> Any:
         return plain
     pairs = plain[_ENTRIES] if _ENTRIES in plain else plain.items()
     return {tuple(key) if isinstance(key, list) else key: with_keys(item) for key, item in pairs}
-
-
-def hider_for(facts: Facts, settings: Settings) -> Hider:
-    releases = facts.releases
-    kept = [each for each in (releases.last, releases.deployed, releases.good, *releases.failed) if each]
-    plain_settings = settings.model_dump(mode="json")
-    names = [name for objects in facts.watched.values() for _, name in objects] + [ref.name for ref in facts.live]
-    return Hider(
-        facts.installation,
-        [{"values": each.values} for each in kept],
-        list(facts.live.values()),
-        plain_settings,
-        public=" ".join([*names, *map(str, plain_settings.values())]),
-    )

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gatewright.cli import common
-from gatewright.cli.common import Cell, Output, note, print_data, table
+from gatewright.cli import options
+from gatewright.cli.options import Output
+from gatewright.cli.terminal import Cell, note, print_data, run, table
 
 if TYPE_CHECKING:
     from gatewright.console.shapes import HistoryItem, HistoryPage
@@ -23,38 +24,38 @@ def history(
     ] = "",
     since: Annotated[str, typer.Option(help="A duration such as 1h30m or 2d, or an RFC 3339 time.")] = "",
     limit: Annotated[int, typer.Option(help="How many of the newest entries to show, up to 5000.")] = 200,
-    cluster: common.ClusterOption = None,
-    output: common.OutputOption = Output.text,
-    namespace: common.NamespaceOption = None,
-    context: common.ContextOption = None,
-    kubeconfig: common.KubeconfigOption = None,
-    config: common.ConfigOption = None,
+    cluster: options.ClusterOption = None,
+    output: options.OutputOption = Output.text,
+    namespace: options.NamespaceOption = None,
+    context: options.ContextOption = None,
+    kubeconfig: options.KubeconfigOption = None,
+    config: options.ConfigOption = None,
 ) -> None:
     """Show what changed, why, and what was done about it."""
-    from gatewright.cli.console_client import checked, cluster_name, open_console
+    from gatewright.cli.reach.console import cluster_name, open_console
     from gatewright.console.history import HistoryQuery
     from gatewright.runtime.config import load_settings
 
     flags = {"object": "OBJECT", "since": "--since", "limit": "--limit"}
-    query = checked(HistoryQuery, flags, object=about, since=since, limit=limit)
+    query = options.checked(HistoryQuery, flags, object=about, since=since, limit=limit)
     settings = load_settings({"namespace": namespace}, config)
 
     async def read() -> "HistoryPage":
         async with open_console(settings, context, kubeconfig) as console:
             return await console.history(await cluster_name(console, cluster), query)
 
-    page = common.run(read())
+    page = run(read())
     if output is not Output.text:
         print_data(page.model_dump(mode="json"), output)
     elif page.items:
-        print(render(page))
+        print(_render(page))
     else:
         note(f"No history{' that matches' if about or since else ''} for cluster {page.cluster}.")
     if page.cursor:
         note(f"These are the newest {limit} entries. Raise --limit for older ones.")
 
 
-def render(page: "HistoryPage") -> str:
+def _render(page: "HistoryPage") -> str:
     """Oldest first, so that the latest is next to the prompt."""
     rows: list[list[str | Cell]] = []
     for item in reversed(page.items):

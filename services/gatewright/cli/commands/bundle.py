@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
-from gatewright.cli import common
-from gatewright.cli.common import Output, note, safe
+from gatewright.cli import options
+from gatewright.cli.options import Output
+from gatewright.cli.terminal import note, print_data, run, safe
 from gatewright.model.errors import GatewrightError
 
 app = typer.Typer()
@@ -21,12 +22,12 @@ def bundle(
     ] = None,
     since: Annotated[str, typer.Option(help="How much history to include: a duration or an RFC 3339 time.")] = "2d",
     force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
-    cluster: common.ClusterOption = None,
-    output: common.OutputOption = Output.text,
-    namespace: common.NamespaceOption = None,
-    context: common.ContextOption = None,
-    kubeconfig: common.KubeconfigOption = None,
-    config: common.ConfigOption = None,
+    cluster: options.ClusterOption = None,
+    output: options.OutputOption = Output.text,
+    namespace: options.NamespaceOption = None,
+    context: options.ContextOption = None,
+    kubeconfig: options.KubeconfigOption = None,
+    config: options.ConfigOption = None,
 ) -> None:
     """Save one cluster's settings, state, checks and recent history, without secrets or passwords.
 
@@ -34,14 +35,13 @@ def bundle(
     """
     from gatewright.cli.archive import container
     from gatewright.cli.archive.collect import collect
-    from gatewright.cli.console_client import checked
     from gatewright.cli.reach.site import Address
     from gatewright.console.history import MAX_LIMIT, HistoryQuery
 
-    history = checked(HistoryQuery, {"since": "--since"}, since=since, limit=MAX_LIMIT)
+    history = options.checked(HistoryQuery, {"since": "--since"}, since=since, limit=MAX_LIMIT)
     if file and not file.is_dir():
         _check_free(file, force)
-    found = common.run(collect(Address(cluster, namespace, context, kubeconfig, config), history))
+    found = run(collect(Address(cluster, namespace, context, kubeconfig, config), history))
     if file is None or file.is_dir():
         name = re.sub(r"[^\w.-]", "_", found.cluster)[:100]
         file = (file or Path()) / f"gatewright-{name}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}.tar.gz"
@@ -50,7 +50,7 @@ def bundle(
     container.write(file, {container.MANIFEST: manifest, **found.files})
 
     if output is not Output.text:
-        common.print_data({"path": str(file), **manifest}, output)
+        print_data({"path": str(file), **manifest}, output)
         return
     for why in dict.fromkeys(manifest["missing"].values()):
         names = [name for name, reason in manifest["missing"].items() if reason == why]

@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from gatewright.cli import options
+from gatewright.cli.terminal import printable
+
 if TYPE_CHECKING:
     from gatewright.helm.pull import Progress
     from gatewright.helm.store import ChartStore
@@ -18,10 +21,9 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Fill and list the chart store.", no_args_is_help=True)
 
 StoreOption = Annotated[Path | None, typer.Option("--charts", help="The chart store. Also GATEWRIGHT_CHARTS.")]
-ConfigOption = Annotated[Path | None, typer.Option(help="A YAML file of settings. Also GATEWRIGHT_CONFIG.")]
 
 
-class Output(StrEnum):
+class Format(StrEnum):
     text = "text"
     json = "json"
 
@@ -37,7 +39,7 @@ def pull_charts(
     force: Annotated[bool, typer.Option("--force", help="Replace an entry that is already there.")] = False,
     plain_http: Annotated[bool, typer.Option("--plain-http", help="Reach an OCI registry without TLS.")] = False,
     charts: StoreOption = None,
-    config: ConfigOption = None,
+    config: options.ConfigOption = None,
 ) -> None:
     """Put Istio's chart and CRDs into the store."""
     import asyncio
@@ -62,9 +64,9 @@ def pull_charts(
 
 @app.command("list")
 def list_charts(
-    output: Annotated[Output, typer.Option("--output", "-o", help="The format.")] = Output.text,
+    output: Annotated[Format, typer.Option("--output", "-o", help="The format.")] = Format.text,
     charts: StoreOption = None,
-    config: ConfigOption = None,
+    config: options.ConfigOption = None,
 ) -> None:
     """Show the store's versions, and check that each can be read."""
     from gatewright.helm.store import ChartStore
@@ -76,7 +78,7 @@ def list_charts(
     versions = store.versions()
     selected = newest_match(settings.istio_version, versions)
     items = [_describe(store, version, versions, selected) for version in reversed(versions)]
-    if output is Output.json:
+    if output is Format.json:
         print(json.dumps({"store": str(store.folder), "items": items}, indent=2))
         return
     print(f"Chart store: {store.folder}" + ("" if items else " (empty)"))
@@ -86,7 +88,7 @@ def list_charts(
         for version, alias, crds, notes in [("VERSION", "ALIAS", "CRDS", "NOTES"), *rows]:
             print(f"{version:{width}}  {alias:12}  {crds:4}  {notes}".rstrip())
     if selected is None:
-        wanted = _printable(settings.istio_version)
+        wanted = printable(settings.istio_version)
         print(f"It lacks the configured version. Run `gatewright charts pull {wanted}`.")
 
 
@@ -112,13 +114,9 @@ def _notes(item: dict[str, Any]) -> str:
     notes = {
         "selected": item["selected"],
         "the sample chart, not Istio": item["sample"],
-        f"damaged, pull it again: {_printable(item['problem'])}": item["problem"],
+        f"damaged, pull it again: {printable(item['problem'])}": item["problem"],
     }
     return "; ".join(note for note, applies in notes.items() if applies)
-
-
-def _printable(text: str) -> str:
-    return "".join(char if char.isprintable() else " " for char in text)
 
 
 @contextmanager

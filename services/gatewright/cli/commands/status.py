@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from gatewright.cli import common
-from gatewright.cli.common import Cell, Output, note, paint, print_data, table
+from gatewright.cli import options
+from gatewright.cli.options import Output
+from gatewright.cli.terminal import Cell, note, paint, print_data, run, table
 from gatewright.model.errors import GatewrightError
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-NOT_READY = 3
+EXIT_NOT_READY = 3
 
 _STATE_STYLES = {"Ready": "green", "Progressing": "cyan", "Blocked": "red", "Idle": "dim"}
 _CONDITION_STYLES = {True: "green", False: "red", None: "yellow"}
@@ -30,14 +31,14 @@ def status(
     cluster: Annotated[str | None, typer.Option(help="Only this cluster of the fleet.")] = None,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Print again at each change, until Ctrl-C.")] = False,
     exit_code: Annotated[bool, typer.Option("--exit-code", help="Exit with 3 unless all are Ready or Idle.")] = False,
-    output: common.OutputOption = Output.text,
-    namespace: common.NamespaceOption = None,
-    context: common.ContextOption = None,
-    kubeconfig: common.KubeconfigOption = None,
-    config: common.ConfigOption = None,
+    output: options.OutputOption = Output.text,
+    namespace: options.NamespaceOption = None,
+    context: options.ContextOption = None,
+    kubeconfig: options.KubeconfigOption = None,
+    config: options.ConfigOption = None,
 ) -> None:
     """Show each cluster's classes, istiod's health and what blocks progress."""
-    from gatewright.cli.console_client import open_console
+    from gatewright.cli.reach.console import open_console
     from gatewright.runtime.config import load_settings
 
     if watch and exit_code:
@@ -48,10 +49,10 @@ def status(
         async with open_console(settings, context, kubeconfig) as console:
             return _only(await console.fleet(), cluster)
 
-    fleet = common.run(_watch(settings, context, kubeconfig, cluster, output) if watch else once())
+    fleet = run(_watch(settings, context, kubeconfig, cluster, output) if watch else once())
     _show(fleet, output)
     if exit_code and any(item.state not in ("Ready", "Idle") for item in fleet.items):
-        raise typer.Exit(NOT_READY)
+        raise typer.Exit(EXIT_NOT_READY)
 
 
 async def _watch(
@@ -61,7 +62,7 @@ async def _watch(
     import asyncio
     from contextlib import aclosing
 
-    from gatewright.cli.console_client import fleet_changes, open_console
+    from gatewright.cli.reach.console import fleet_changes, open_console
 
     shown: object = None
     while True:
@@ -69,7 +70,7 @@ async def _watch(
             async with open_console(settings, context, kubeconfig) as console, aclosing(fleet_changes(console)) as news:
                 async for everything in news:
                     fleet = _only(everything, cluster)
-                    seen = render(fleet) if output is Output.text else fleet
+                    seen = _render(fleet) if output is Output.text else fleet
                     if seen != shown:
                         print(_divider(output), end="")
                         _show(fleet, output)
@@ -98,12 +99,12 @@ def _only(fleet: "Fleet", name: str | None) -> "Fleet":
 
 def _show(fleet: "Fleet", output: Output) -> None:
     if output is Output.text:
-        print(render(fleet), flush=True)
+        print(_render(fleet), flush=True)
     else:
         print_data(fleet.model_dump(mode="json"), output)
 
 
-def render(fleet: "Fleet") -> str:
+def _render(fleet: "Fleet") -> str:
     lines = [line for item in fleet.items for line in (*_cluster(item), "")]
     unwell = [service for service in fleet.services if service.state != "Ready"]
     lines.append(f"{paint('Services', 'bold')}  {len(fleet.services) - len(unwell)} of {len(fleet.services)} ready")

@@ -1,51 +1,16 @@
-"""What the admin's commands share: kubectl's flags, output formats, and text that is safe on a terminal."""
+"""What commands print: tables, JSON and YAML, with no password and nothing that a terminal would obey."""
 
 import json
 import os
 import sys
 from collections.abc import Coroutine, Iterable, Sequence
-from enum import StrEnum
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
-
-import typer
+from typing import Any, NamedTuple, TypeVar
 
 from gatewright.model.redact import redact, redact_tree
-
-if TYPE_CHECKING:
-    from gatewright.kube.client import Kube
 
 T = TypeVar("T")
 
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
-
-
-class Output(StrEnum):
-    text = "text"
-    json = "json"
-    yaml = "yaml"
-
-
-OutputOption = Annotated[Output, typer.Option("--output", "-o", help="The format.")]
-ContextOption = Annotated[str | None, typer.Option("--context", help="The kubeconfig context to use.")]
-KubeconfigOption = Annotated[str | None, typer.Option("--kubeconfig", help="The kubeconfig file. Also KUBECONFIG.")]
-NamespaceOption = Annotated[
-    str | None, typer.Option("--namespace", "-n", help="Where Gatewright runs. Also GATEWRIGHT_NAMESPACE.")
-]
-ClusterOption = Annotated[
-    str | None, typer.Option("--cluster", help="A cluster of the fleet. By default, the one that Gatewright runs on.")
-]
-ConfigOption = Annotated[Path | None, typer.Option("--config", help="A YAML file of settings. Also GATEWRIGHT_CONFIG.")]
-
-
-def open_kube(context: str | None, kubeconfig: str | None) -> "Kube":
-    """Use it with `async with`."""
-    from functools import partial
-
-    from gatewright.kube.client import Kube
-    from gatewright.kube.kubeconfig import local_access
-
-    return Kube(partial(local_access, context, kubeconfig), "gatewright-cli")
 
 
 def run(work: Coroutine[Any, Any, T]) -> T:
@@ -57,6 +22,11 @@ def run(work: Coroutine[Any, Any, T]) -> T:
     configure_logs("critical")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     return asyncio.run(work)
+
+
+def printable(text: str) -> str:
+    """With a space for each character that `safe` would spell out."""
+    return "".join(char if char.isprintable() else " " for char in text)
 
 
 def safe(text: object) -> str:
@@ -71,6 +41,10 @@ def paint(text: object, style: str = "") -> str:
     """`safe` text, styled when it goes to a terminal and NO_COLOR is unset."""
     plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" or not sys.stdout.isatty()
     return safe(text) if plain or not style else f"\x1b[{_STYLES[style]}m{safe(text)}\x1b[0m"
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 class Cell(NamedTuple):

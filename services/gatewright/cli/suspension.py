@@ -4,8 +4,8 @@ import secrets
 import time
 from contextlib import suppress
 
-from gatewright.cli.common import note
 from gatewright.cli.reach.site import Address, Site, open_management
+from gatewright.cli.terminal import note
 from gatewright.installer.decide.choices import our_classes
 from gatewright.installer.decide.facts import Facts
 from gatewright.installer.decide.objects import amend

@@ -1,14 +1,14 @@
 """`gatewright plan`: what the installer would create, change and delete. It writes nothing to the cluster."""
 
 from dataclasses import replace
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gatewright.cli import common
-from gatewright.cli.common import Output
+from gatewright.cli import options
+from gatewright.cli.options import Mode, Output
+from gatewright.cli.terminal import print_data, run
 
 if TYPE_CHECKING:
     from gatewright.cli.preview.shapes import Preview
@@ -18,11 +18,6 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 EXIT_CHANGES, EXIT_BLOCKED = 3, 4
-
-
-class Mode(StrEnum):
-    helm = "helm"
-    olm = "olm"
 
 
 @app.command()
@@ -40,12 +35,12 @@ def plan(
         bool, typer.Option("--exit-code", help="Exit with 3 if there are changes, and 4 if the plan is blocked.")
     ] = False,
     full: Annotated[bool, typer.Option("--full", help="Show every line, also of a new release's objects.")] = False,
-    cluster: common.ClusterOption = None,
-    output: common.OutputOption = Output.text,
-    namespace: common.NamespaceOption = None,
-    context: common.ContextOption = None,
-    kubeconfig: common.KubeconfigOption = None,
-    config: common.ConfigOption = None,
+    cluster: options.ClusterOption = None,
+    output: options.OutputOption = Output.text,
+    namespace: options.NamespaceOption = None,
+    context: options.ContextOption = None,
+    kubeconfig: options.KubeconfigOption = None,
+    config: options.ConfigOption = None,
 ) -> None:
     """Show what the installer would change, and whether istiod or the gateways would restart.
 
@@ -55,24 +50,25 @@ def plan(
         problem = "a bundle is one cluster at one moment, so it takes no --version, --mode, -f or --cluster"
         raise typer.BadParameter(problem, param_hint="--from")
 
+    from gatewright.cli.preview.installation_file import read_manifest
     from gatewright.cli.preview.text import lines
-    from gatewright.cli.preview.what_if import WhatIf, read_manifest
+    from gatewright.cli.preview.what_if import WhatIf
     from gatewright.cli.reach.site import Address
     from gatewright.model.objects import name_of
     from gatewright.model.versions import normalize
 
     if bundle:
-        result = common.run(_offline(bundle))
+        result = run(_offline(bundle))
     else:
         manifest = None if filename is None else read_manifest(filename, cluster)
         spelled = {Mode.helm: "Helm", Mode.olm: "OLM", None: None}[mode]
         asked = WhatIf(manifest, None if version is None else normalize(version), spelled)
         address = Address(name_of(manifest) if manifest else cluster, namespace, context, kubeconfig, config)
-        result = common.run(_live(address, asked))
+        result = run(_live(address, asked))
     if output is Output.text:
         print("\n".join(lines(result, full=full)))
     else:
-        common.print_data(result.model_dump(mode="json"), output)
+        print_data(result.model_dump(mode="json"), output)
     if exit_code:
         raise typer.Exit(EXIT_BLOCKED if result.blockers else EXIT_CHANGES if result.changes else 0)
 
@@ -80,8 +76,8 @@ def plan(
 async def _live(address: "Address", asked: "WhatIf") -> "Preview":
     from gatewright.cli.preview.build import preview
     from gatewright.cli.preview.render import render_all
+    from gatewright.cli.preview.situation import Surveyor
     from gatewright.cli.reach.site import enter, open_management
-    from gatewright.cli.reach.situation import Surveyor
 
     async with open_management(address) as home:
         stored = await home.installation(required=asked.manifest is None)

@@ -1,24 +1,20 @@
 """`gatewright sandbox`: the whole product on a local control plane."""
 
-from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from gatewright.cli import options
+from gatewright.cli.options import Mode
+
 app = typer.Typer()
-
-
-class Mode(StrEnum):
-    helm = "helm"
-    olm = "olm"
 
 
 @app.command()
 def sandbox(
     once: Annotated[bool, typer.Option("--once", help="Install, repair one deletion, and exit.")] = False,
     mode: Annotated[Mode | None, typer.Option(help="How Istio is installed. OLM's own part is played.")] = None,
-    config: Annotated[Path | None, typer.Option(help="A YAML file of settings. Also GATEWRIGHT_CONFIG.")] = None,
+    config: options.ConfigOption = None,
 ) -> None:
     """Run a local control plane, NATS and every service, create a GatewayClass, and show what follows.
 

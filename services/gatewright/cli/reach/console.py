@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 from urllib.parse import quote, urlencode
 
 from pydantic import BaseModel, ValidationError
@@ -11,15 +11,15 @@ from pydantic import BaseModel, ValidationError
 from gatewright.bus import subjects
 from gatewright.bus.bus import Bus
 from gatewright.bus.errors import BusError, Refused
-from gatewright.cli import port_forward
-from gatewright.cli.common import note, open_kube
-from gatewright.cli.port_forward import ConsoleUnreachable, Pod
+from gatewright.cli.reach import port_forward
+from gatewright.cli.reach.kube import open_kube
+from gatewright.cli.reach.port_forward import ConsoleUnreachable, Pod
+from gatewright.cli.terminal import note
 from gatewright.console.history import HistoryQuery
 from gatewright.console.shapes import ClusterDetail, ClusterSnapshot, ErrorBody, Fleet, HistoryPage, UnknownCluster
 from gatewright.console.views import Views
 from gatewright.kube.client import Kube
 from gatewright.model.endpoints import EndpointPage, EndpointQuery
-from gatewright.model.errors import GatewrightError
 from gatewright.model.settings import Settings
 from gatewright.model.tasks import stop
 
@@ -41,7 +41,7 @@ class ConsoleClient(Protocol):
 async def open_console(
     settings: Settings, context: str | None = None, kubeconfig: str | None = None
 ) -> AsyncIterator[ConsoleClient]:
-    if "nats_url" not in settings.model_fields_set:
+    if not names_a_bus(settings):
         async with open_kube(context, kubeconfig) as kube:
             search = "namespace" not in settings.model_fields_set
             yield _Forwarded(kube, await port_forward.find_console(kube, settings.namespace, elsewhere_too=search))
@@ -49,16 +49,27 @@ async def open_console(
     if context:
         note("note: GATEWRIGHT_NATS_URL is set, so Gatewright's state comes from that bus, whatever the context.")
     async with Bus(settings, "cli").once() as bus:
-        try:
-            await bus.link.jetstream(f"$JS.API.STREAM.INFO.{subjects.STATE}", b"")
-        except Refused:
-            raise BusError("this NATS holds nothing of Gatewright's", "Check GATEWRIGHT_NATS_URL.") from None
+        if not await has_streams(bus):
+            raise BusError("this NATS holds nothing of Gatewright's", "Check GATEWRIGHT_NATS_URL.")
         views = Views(bus, settings)
         following = asyncio.create_task(views.picture.run())
         try:
             yield views
         finally:
             await stop([following])
+
+
+def names_a_bus(settings: Settings) -> bool:
+    return "nats_url" in settings.model_fields_set
+
+
+async def has_streams(bus: Bus) -> bool:
+    """Whether Gatewright has made its streams. Raises if JetStream does not answer."""
+    try:
+        await bus.link.jetstream(f"$JS.API.STREAM.INFO.{subjects.STATE}", b"")
+    except Refused:
+        return False
+    return True
 
 
 async def cluster_name(console: ConsoleClient, asked: str | None) -> str:
@@ -75,16 +86,6 @@ async def fleet_changes(console: ConsoleClient) -> AsyncGenerator[Fleet, None]:
             if isinstance(body, Fleet):
                 yield body
     raise ConsoleUnreachable("the console has stopped")
-
-
-def checked(model: type[Body], flags: dict[str, str], **values: Any) -> Body:
-    """A query from a command line. `flags` spells the fields as the user does."""
-    try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        first = error.errors()[0]
-        field = str(first["loc"][0])
-        raise GatewrightError(f"{flags.get(field, field)}: {first['msg'].removeprefix('Value error, ')}") from None
 
 
 class _Forwarded:

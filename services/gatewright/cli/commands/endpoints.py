@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gatewright.cli import common
-from gatewright.cli.common import Cell, note, print_data, table
+from gatewright.cli import options
+from gatewright.cli.terminal import Cell, note, print_data, run, table
 from gatewright.model.errors import GatewrightError
 
 if TYPE_CHECKING:
@@ -34,21 +34,21 @@ def endpoints(
     selector: Annotated[str, typer.Option("--selector", "-l", help="Only objects with these labels.")] = "",
     record_type: Annotated[str, typer.Option("--type", help="Only this record type, such as A or CNAME.")] = "",
     conflicts: Annotated[bool, typer.Option("--conflicts", help="Only names claimed with different targets.")] = False,
-    cluster: common.ClusterOption = None,
+    cluster: options.ClusterOption = None,
     output: Annotated[
         Format, typer.Option("--output", "-o", help="yaml and dnsendpoint both give an external-dns DNSEndpoint.")
     ] = Format.text,
-    context: common.ContextOption = None,
-    kubeconfig: common.KubeconfigOption = None,
-    config: common.ConfigOption = None,
+    context: options.ContextOption = None,
+    kubeconfig: options.KubeconfigOption = None,
+    config: options.ConfigOption = None,
 ) -> None:
     """List the host names that a cluster exposes."""
-    from gatewright.cli.console_client import checked, cluster_name, open_console
+    from gatewright.cli.reach.console import cluster_name, open_console
     from gatewright.model.endpoints import MAX_PAGE_SIZE, EndpointQuery, dns_endpoint
     from gatewright.runtime.config import load_settings
 
     flags = {"name": "TEXT", "kind": "--kind", "namespace": "-n", "label_selector": "-l", "record_type": "--type"}
-    query = checked(
+    query = options.checked(
         EndpointQuery,
         flags,
         name=name,
@@ -71,7 +71,7 @@ def endpoints(
                 items += page.items
             return page.model_copy(update={"items": items})
 
-    page = common.run(read())
+    page = run(read())
     if output is Format.json:
         print_data(page.model_dump(mode="json"), "json")
     elif output in (Format.yaml, Format.dnsendpoint):
