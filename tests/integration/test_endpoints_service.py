@@ -7,7 +7,7 @@ import pytest
 from gatewright.model.endpoints import SOURCE_KINDS, dns_endpoint
 from gatewright.model.route_kinds import HTTP_ROUTE, INGRESS, ROUTE_KINDS, SCALEWAY_RECORD
 from gatewright.sandbox.crds import install_crds, stand_ins
-from tests.rig import REVISION, crds, ref, wait_for
+from tests.rig import REVISION, crds, olm, ref, wait_for
 from tests.rig.questions import ask_endpoints
 from tests.unit import endpoint_objects as make
 
@@ -30,10 +30,7 @@ def world(module_mesh):
 
     def put(*objects):
         for obj in objects:
-            metadata = {key: value for key, value in obj["metadata"].items() if key != "generation"}
-            cluster.apply({key: value for key, value in obj.items() if key != "status"} | {"metadata": metadata})
-            if "status" in obj:
-                cluster.set_status(*ref(obj), obj["status"])
+            olm.put(cluster, obj)
 
     def page(**query):
         return ask_endpoints(bus, **query)
@@ -154,3 +151,24 @@ def test_a_refused_list_keeps_its_names_as_stale_even_across_a_restart(world):
     world.cluster.delete(*ref(make.ingress("kept")))
     world.cluster.grant("guest", rules())
     wait_for(lambda: world.page().condition.status == "True" and not world.targets("kept.example.com"))
+
+
+def test_no_export_is_made_while_a_kind_is_syncing_even_if_another_is_failing(mesh, cluster, bus):
+    cluster.make_namespace("team-a")
+    cluster.grant("guest", rules(INGRESS))
+    olm.put(cluster, make.gateway())
+    olm.put(cluster, make.route("shop.example.com"))
+    mesh.serve("watcher-routes", user="guest", wait=False)
+    mesh.serve_each(["watcher-platform", "endpoints"], wait=False)
+
+    def states():
+        sources = {source.kind: source for source in ask_endpoints(bus).sources}
+        return sources[INGRESS.key].state, sources[HTTP_ROUTE.key].state, sources[HTTP_ROUTE.key].objects
+
+    wait_for(lambda: states() == ("failing", "syncing", 1))
+    refused = mesh.run("endpoints", "-o", "yaml")
+    assert (refused.returncode, refused.stdout) == (1, "")
+    assert "not complete yet: gateway-httproute: needs gateways" in refused.stderr
+
+    mesh.serve("watcher-gateways")
+    wait_for(lambda: "shop.example.com" in mesh.run("endpoints", "-o", "yaml").stdout)

@@ -61,22 +61,20 @@ def endpoints(
     )
     settings = load_settings({}, config)
 
-    async def read() -> "EndpointPage":
+    async def read() -> list["EndpointPage"]:
         async with open_console(settings, context, kubeconfig) as console:
             chosen = await cluster_name(console, cluster)
-            page = await console.endpoints(chosen, query)
-            items = list(page.items)
-            while page.cursor:
-                page = await console.endpoints(chosen, query.model_copy(update={"cursor": page.cursor}))
-                items += page.items
-            return page.model_copy(update={"items": items})
+            pages = [await console.endpoints(chosen, query)]
+            while cursor := pages[-1].cursor:
+                pages.append(await console.endpoints(chosen, query.model_copy(update={"cursor": cursor})))
+            return pages
 
-    page = run(read())
+    pages = run(read())
+    page = pages[-1].model_copy(update={"items": [item for each in pages for item in each.items]})
     if output is Format.json:
         print_data(page.model_dump(mode="json"), "json")
     elif output in (Format.yaml, Format.dnsendpoint):
-        if page.condition.reason == "Syncing":  # external-dns would delete the names that are missing
-            raise GatewrightError(f"the inventory is not complete yet: {page.condition.message}", "Try again.")
+        _require_complete(pages)
         print_data(dns_endpoint(page.items), "yaml")
     elif page.items:
         print("\n".join(table(map(_row, page.items), ("HOST NAME", "TYPE", "TARGETS", "TTL", "DECLARED BY", "NOTES"))))
@@ -84,6 +82,13 @@ def endpoints(
         note(f"No host names found in cluster {page.cluster}.")
     for remark in _remarks(page):
         note(f"warning: {remark}")
+
+
+def _require_complete(pages: list["EndpointPage"]) -> None:
+    """external-dns would delete the names that are missing. The condition is silent on this if a kind fails."""
+    for page in pages:
+        if syncing := [f"{source.kind}: {source.message}" for source in page.sources if source.state == "syncing"]:
+            raise GatewrightError(f"the inventory is not complete yet: {'; '.join(syncing)}", "Try again.")
 
 
 def _row(entry: "Entry") -> list[str | Cell]:
