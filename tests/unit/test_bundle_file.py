@@ -154,6 +154,15 @@ def test_a_secret_loses_its_data_and_the_annotations_that_can_repeat_it():
     assert (hidden["data"]["empty"], hidden["metadata"]["annotations"]["gatewright.dev/copied-to"]) == ("", "web")
 
 
+@pytest.mark.parametrize(
+    "mistake", [{"metadata": {"annotations": ["a=b"]}}, {"kind": "Secret", "metadata": {}, "stringData": "pr0xy"}]
+)
+def test_values_that_look_like_a_malformed_object_can_still_be_planned_and_bundled(mistake):
+    story = Story()
+    story.spec["values"]["gatewayClasses"] = {"a": {"service": mistake}}
+    assert story.check().changes
+
+
 def test_a_name_under_a_secret_sounding_key_and_an_image_digest_are_left_alone():
     values = {"values": {"caSecret": "istiod-tls", "mountToken": "false", "image": "host:5000/pilot@sha256:ab"}}
     assert Hider(values, public="istiod-tls").tree(values) == values

@@ -14,7 +14,7 @@ from typing import Any
 
 from gatewright.installer.decide.facts import Facts
 from gatewright.model.names import OWN_PREFIX
-from gatewright.model.objects import Json, dig
+from gatewright.model.objects import Json
 from gatewright.model.redact import MASK, redact
 from gatewright.model.settings import Settings
 
@@ -75,14 +75,18 @@ class Hider:
         return copy
 
     def _hide_in_object(self, obj: Json, copy: Json, readable: bool) -> None:
-        is_secret = obj.get("kind") == "Secret"
-        for key, text in dig(obj, "metadata", "annotations", default={}).items():
+        """Helm values can hold anything that looks like an object, so no field's type is certain."""
+        is_secret, annotations = obj.get("kind") == "Secret", obj["metadata"].get("annotations")
+        for key, text in annotations.items() if isinstance(annotations, dict) else ():
             # kubectl keeps a copy of the whole object in one, and OpenShift a token.
             if key == _LAST_APPLIED or (is_secret and not key.startswith(_HARMLESS_ANNOTATIONS)):
                 copy["metadata"]["annotations"][key] = self.stand_in(str(text))
+        hide = self.stand_in if readable else self.data
         for part in ("data", "stringData") if is_secret else ():
-            for key, text in dig(obj, part, default={}).items():
-                copy[part][key] = (self.stand_in if readable else self.data)(str(text))
+            if isinstance(data := obj.get(part), dict):
+                copy[part] = {key: hide(str(text)) for key, text in data.items()}
+            elif data:
+                copy[part] = hide(str(data))
         # A plain digest of a Proxy's status would let a guessed password be tested.
         if isinstance(obj.get("digest"), str):
             copy["digest"] = self.stand_in(obj["digest"])
