@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from gatewright.bus.subjects import MAX_MESSAGE_BYTES
 from gatewright.endpoints.lookup import Catalog, Lookup
-from gatewright.endpoints.records import Reading
+from gatewright.endpoints.reading import Reading
 from gatewright.endpoints.resolvers import RESOLVERS
 from gatewright.model.endpoints import EndpointQuery, EndpointSettings
 from gatewright.model.endpoints import dns_endpoint as as_dns_endpoint

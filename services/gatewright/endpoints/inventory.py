@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 
 from gatewright.endpoints.entries import Claim, Line, Source, in_conflict, merge
 from gatewright.endpoints.lookup import ISTIOD, Catalog, Istiod, Lookup, Shelf
-from gatewright.endpoints.records import Reading, Record, canonical
-from gatewright.endpoints.resolvers import RESOLVERS, Resolver
+from gatewright.endpoints.reading import Reading
+from gatewright.endpoints.records import Record, canonical
+from gatewright.endpoints.resolvers import RESOLVERS
 from gatewright.endpoints.sources.parents import Silence, silence_of
 from gatewright.model.endpoints import EndpointSettings
 from gatewright.model.events import Key
@@ -44,21 +45,18 @@ class Tally:
 
 
 class Inventory:
-    def __init__(
-        self, settings: EndpointSettings, istiod: Istiod, resolvers: Mapping[str, Resolver] = RESOLVERS
-    ) -> None:
+    def __init__(self, settings: EndpointSettings, istiod: Istiod) -> None:
         self.settings = settings
-        self.resolvers = resolvers
         self.names: dict[str, Name] = {}
         self.conflicts: set[str] = set()
         self.problems: dict[Source, tuple[str, ...]] = {}
         self.silences: dict[Source, Silence] = {}
         self.reads: dict[Source, tuple[Shelf, ...]] = {}
-        self.tallies = {kind: Tally() for kind in resolvers}
+        self.tallies = {kind: Tally() for kind in RESOLVERS}
         self.resolutions = 0
 
-        self._rank = {kind: rank for rank, kind in enumerate(dict.fromkeys([*settings.priority, *sorted(resolvers)]))}
-        self._verbatim = {kind for kind, resolver in resolvers.items() if resolver.verbatim}
+        self._rank = {kind: rank for rank, kind in enumerate(dict.fromkeys([*settings.priority, *sorted(RESOLVERS)]))}
+        self._verbatim = {kind for kind, resolver in RESOLVERS.items() if resolver.verbatim}
         chosen = {kind: settings.filters.get(kind, settings.filter) for kind in settings.kinds}
         self._filters = {str(kind): (f.namespace, parse_selector(f.label_selector)) for kind, f in chosen.items()}
         self._catalog = Catalog(istiod)
@@ -78,7 +76,7 @@ class Inventory:
             objects[key] = obj
         for shelf in self._catalog.update(kind, key, old, obj):
             self._dirty.update(self._readers.get(shelf, ()))
-        if kind in self.resolvers and old != obj:
+        if kind in RESOLVERS and old != obj:
             self._dirty.add(Source(kind, *key))
 
     def replace(self, kind: str, objects: Mapping[Key, Json]) -> None:
@@ -116,7 +114,7 @@ class Inventory:
 
     def _resolve(self, source: Source) -> None:
         self.resolutions += 1
-        resolver, tally = self.resolvers[source.kind], self.tallies[source.kind]
+        resolver, tally = RESOLVERS[source.kind], self.tallies[source.kind]
         obj = self._objects[source.kind].get((source.namespace, source.name))
         reading, lookup = Reading(obj or {}), Lookup(self._catalog)
         tally.resolved.discard(source)

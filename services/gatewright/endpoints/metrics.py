@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import get_args
 
+from gatewright.endpoints.resolvers import RESOLVERS
 from gatewright.endpoints.tracker import Tracker
 from gatewright.model.endpoints import StatuslessReason
 from gatewright.runtime.metrics import Gauge, Reading
@@ -21,7 +22,7 @@ def _errors(tracker: Tracker) -> Iterator[Reading]:
 
 
 def _active(tracker: Tracker) -> Iterator[Reading]:
-    for kind in tracker.inventory.resolvers:
+    for kind in RESOLVERS:
         yield int(tracker.is_active(kind)), {"kind": kind}
 
 

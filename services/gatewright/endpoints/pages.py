@@ -6,6 +6,7 @@ from itertools import islice
 
 from gatewright.endpoints.entries import Line, Source
 from gatewright.endpoints.inventory import Inventory
+from gatewright.endpoints.resolvers import RESOLVERS
 from gatewright.endpoints.tracker import Tracker, sources_ready
 from gatewright.model.endpoints import (
     MAX_LISTED,
@@ -26,6 +27,8 @@ from gatewright.model.selectors import parse_selector
 ITEM_BYTES = 512 * 1024
 _CLAIMS_LISTED = 10
 _TARGETS_LISTED = 10
+_PROBLEMS_OF_ONE_OBJECT = 10
+_GATEWAYS_LISTED = 4
 _TEXT_LIMIT = 300
 
 
@@ -93,7 +96,7 @@ def _reference(source: Source) -> SourceRef:
 def _entry(tracker: Tracker, name: str, line: Line) -> Entry:
     inventory, (source, record) = tracker.inventory, line
     claims = inventory.names[name].claims
-    prefix = inventory.resolvers[source.kind].resource_prefix or source.kind
+    prefix = RESOLVERS[source.kind].resource_prefix or source.kind
     return Entry(
         dns_name=record.name,
         record_type=record.type,
@@ -138,11 +141,11 @@ def _fitted(entry: Entry) -> tuple[Entry, int]:
 
 def _problems(inventory: Inventory) -> Iterator[Problem]:
     for source in heapq.nsmallest(MAX_LISTED, inventory.problems):
-        for message in inventory.problems[source][:_CLAIMS_LISTED]:
+        for message in inventory.problems[source][:_PROBLEMS_OF_ONE_OBJECT]:
             yield Problem(source=_reference(source), message=message[:_TEXT_LIMIT])
 
 
 def _statusless(inventory: Inventory, source: Source) -> StatuslessRoute:
     parents, reason, message = inventory.silences[source]
-    gateways = sorted({f"{parent.namespace}/{parent.name}" for parent in parents})[:4]
+    gateways = sorted({f"{parent.namespace}/{parent.name}" for parent in parents})[:_GATEWAYS_LISTED]
     return StatuslessRoute(source=_reference(source), gateways=gateways, reason=reason, message=message)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from gatewright.endpoints.lookup import Lookup
-from gatewright.endpoints.records import Reading, Record, annotation, quoted
+from gatewright.endpoints.reading import Reading, annotation, quoted
+from gatewright.endpoints.records import Record
 from gatewright.endpoints.sources import core, declared, istio, routes
 from gatewright.model import route_kinds as kinds
 from gatewright.model.kind import Kind

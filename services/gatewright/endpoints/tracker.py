@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 
 from gatewright.endpoints.entries import Source
 from gatewright.endpoints.inventory import Inventory
-from gatewright.endpoints.resolvers import INPUT_KINDS, Resolver
+from gatewright.endpoints.resolvers import INPUT_KINDS, RESOLVERS, Resolver
 from gatewright.model.endpoints import SourcesReady, SourceStatus
 from gatewright.model.events import Key
 from gatewright.model.kind import Kind
 from gatewright.model.snapshot import Delta, Snapshot, Sync
 
-_INPUTS = {kind.key: kind for kind in INPUT_KINDS}
+_INPUTS = tuple(kind.key for kind in INPUT_KINDS)
 
 
 class Tracker:
@@ -67,7 +67,7 @@ class Tracker:
         return any(self._syncs[kind].state in ("failing", "absent") for kind in kinds if kind in self._syncs)
 
     def sources(self) -> list[SourceStatus]:
-        return [self._status(resolver) for resolver in self.inventory.resolvers.values()]
+        return [self._status(resolver) for resolver in RESOLVERS.values()]
 
     def _status(self, resolver: Resolver) -> SourceStatus:
         kind = resolver.kind.key

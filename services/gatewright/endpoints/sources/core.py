@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from gatewright.endpoints.lookup import Lookup
-from gatewright.endpoints.records import Reading, Record, annotation, list_at, mapping_at, text_at
+from gatewright.endpoints.reading import Reading, annotation, list_at, mapping_at, text_at
+from gatewright.endpoints.records import Record
 
 
 def load_balancer_addresses(obj: Mapping[str, Any]) -> list[str]:

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from gatewright.endpoints.lookup import Lookup
-from gatewright.endpoints.records import MAX_TTL, Reading, Record, list_at, mapping_at, quoted, text_at
+from gatewright.endpoints.reading import Reading, list_at, mapping_at, quoted, text_at
+from gatewright.endpoints.records import MAX_TTL, Record
 
 # These two are part of the token that continues a page, so they must be short.
 _MAX_TYPE = 16

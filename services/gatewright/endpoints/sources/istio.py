@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gatewright.endpoints.lookup import Lookup
-from gatewright.endpoints.records import Reading, Record, annotation, canonical, covers, list_at, mapping_at, text_at
+from gatewright.endpoints.reading import Reading, annotation, list_at, mapping_at, text_at
+from gatewright.endpoints.records import Record, canonical, covers
 from gatewright.endpoints.sources.core import load_balancer_addresses, service_addresses
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from gatewright.endpoints.lookup import Lookup
-from gatewright.endpoints.records import list_at, mapping_at, text_at
+from gatewright.endpoints.reading import list_at, mapping_at, text_at
 from gatewright.model.endpoints import StatuslessReason
 from gatewright.model.names import REVISION_LABEL
 from gatewright.model.route_kinds import GATEWAY_API

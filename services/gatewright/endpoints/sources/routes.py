@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gatewright.endpoints.lookup import Lookup
-from gatewright.endpoints.records import Reading, Record, canonical, covers, list_at, mapping_at, text_at
+from gatewright.endpoints.reading import Reading, list_at, mapping_at, text_at
+from gatewright.endpoints.records import Record, canonical, covers
 from gatewright.endpoints.sources.parents import Parent, accepted_conditions, parents_of, silence_of
 from gatewright.model.route_kinds import GATEWAY_API
 from gatewright.model.selectors import SelectorError, selector_from_object
