@@ -62,7 +62,7 @@ def of_kind(*kinds, **rest):
 
 
 def served(stale=False, **kinds):
-    return {"example.group/v1": GroupVersion("example.group", stale, kinds)}
+    return {"example.group/v1": GroupVersion(stale, kinds)}
 
 
 async def chunked(body, size=64):
@@ -149,7 +149,7 @@ async def test_a_malformed_document_is_refused(body):
 def test_the_index_is_cut_down_to_what_discovery_serves():
     paths = ["api", "v1", "api/v1", "apis/apps", "apis/apps/v1", "apis/gone/v1", ".well-known/openid-configuration"]
     index = {"paths": {path: {"serverRelativeURL": f"/openapi/v3/{path}?hash=H"} for path in paths}}
-    links = parse_index(orjson.dumps(index), {"v1": GroupVersion(""), "apps/v1": GroupVersion("apps")})
+    links = parse_index(orjson.dumps(index), {"v1": GroupVersion(), "apps/v1": GroupVersion()})
     assert links == {"v1": ("/openapi/v3/api/v1", "H"), "apps/v1": ("/openapi/v3/apis/apps/v1", "H")}
 
 

@@ -20,7 +20,6 @@ class Traits(NamedTuple):
 
 @dataclass(slots=True)
 class GroupVersion:
-    group: str
     stale: bool = False
     kinds: dict[str, Traits] = field(default_factory=dict)
     # From `plural.group`, which is how a CRD is named, to the kind.
@@ -53,7 +52,7 @@ def parse_discovery(body: bytes) -> Discovery:
 
 
 def _parse_version(group: str, version: dict[str, Any]) -> GroupVersion:
-    served = GroupVersion(group, stale=version.get("freshness") == "Stale")
+    served = GroupVersion(stale=version.get("freshness") == "Stale")
     for resource in version.get("resources") or ():
         # A resource that exists only for its subresources has no kind.
         if kind := (resource.get("responseKind") or {}).get("kind"):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from gatewright.kube.client import Kube
 from gatewright.model.errors import GatewrightError
+from gatewright.model.tasks import stop
 from gatewright.schema.definitions import Definitions, belonging_to, read_definitions
 from gatewright.schema.discovery import Discovery, DocumentLink
 
@@ -79,10 +80,7 @@ class Documents:
         self.broken.pop(name, None)
 
     async def close(self) -> None:
-        tasks = list(self._fetching.values())
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await stop(self._fetching.values())
 
     async def _fetch_aggregated(self, name: str, link: DocumentLink) -> None:
         try:
