@@ -15,9 +15,9 @@ from tests.rig.console import (
     change_image,
     expose_names,
     install,
-    put,
     write_history,
 )
+from tests.rig.olm import put
 from tests.unit import endpoint_objects
 
 playwright = pytest.importorskip("playwright.sync_api", reason="needs Playwright")
@@ -93,6 +93,32 @@ def test_the_keyboard_reaches_every_view_and_searches_host_names(page, console, 
     expect(page.locator("#names tbody tr")).to_have_text([re.compile("shop.example.com.*conflict")])
     put(module_cluster, endpoint_objects.service("new", ["192.0.2.13"], hostname="workshop.example.com"))
     expect(page.locator("#names tbody tr")).to_have_count(2)
+
+
+def test_host_names_are_asked_for_less_often_while_unchanged_and_at_once_when_the_tab_returns(page, console):
+    page.add_init_script(
+        """window.pauses = [];
+        const wait = setTimeout;
+        window.setTimeout = (work, ms) => {
+          if (!String(work).includes("loadNames")) return wait(work, ms);
+          pauses.push(ms);
+          return wait(work, 20);
+        };"""
+    )
+    hide = """hidden => {
+        Object.defineProperty(document, "hidden", {value: hidden, configurable: true});
+        document.dispatchEvent(new Event("visibilitychange"));
+    }"""
+    page.goto(f"{console.url}/#view=names")
+    while (pauses := page.evaluate("pauses"))[-2:] != [8000, 8000]:
+        assert len(pauses) < 200
+        page.wait_for_timeout(50)
+    assert set(pauses) == {2000, 4000, 8000}
+
+    page.evaluate(hide, True)
+    page.wait_for_timeout(500)
+    with page.expect_request(re.compile("/endpoints")):
+        page.evaluate(hide, False)
 
 
 def test_text_from_the_cluster_stays_text(page, console, module_cluster, module_bus):

@@ -11,6 +11,7 @@ from gatewright.bus import codec, subjects
 from gatewright.model.objects import timestamp
 from gatewright.model.reports import HistoryEntry
 from tests.rig.objects import DEFAULT_CLASS, GATEWAY_API, ISTIOD
+from tests.rig.olm import put
 from tests.rig.waiting import TIMEOUT, wait_for
 from tests.unit import endpoint_objects
 
@@ -64,12 +65,6 @@ def install(cluster, service, name="kubernetes"):
     wait_state(service, "Ready", name)
     wait_for(lambda: {each["state"] for each in service.json("/api/v1/clusters")["services"]} == {"Ready"})
     cluster.wait_condition("ControllerReady")
-
-
-def put(cluster, obj):
-    cluster.apply({key: value for key, value in obj.items() if key != "status"})
-    meta = obj["metadata"]
-    cluster.set_status(obj["apiVersion"], obj["kind"], meta["namespace"], meta["name"], obj["status"])
 
 
 def expose_names(cluster):

@@ -5,10 +5,13 @@ import { $, fill, h, notice, state, table } from "./dom.js";
 import { pager } from "./pager.js";
 
 const REFRESH_MS = 2000;
+const SLOWEST_REFRESH_MS = 8000; // while the answers stay the same
 const REMARKS_SHOWN = 5;
 
 let route = {};
 let timer;
+let pause = REFRESH_MS;
+let lastAnswer;
 const pages = pager("names-more", ["Previous", "Next"], () => loadNames());
 const source = ({ kind, namespace, name }) => `${kind} ${namespace}/${name}`;
 const read = reader("endpoints", show, (message) => fill("names-notices", notice("bad", "Unavailable", message)));
@@ -19,12 +22,12 @@ export async function loadNames(to = route) {
     for (const id of ["names", "names-count", "names-notices", "names-more"]) fill(id);
   }
   route = to;
-  if (route.view !== "names") return;
-  if (!document.hidden && !$("console").hidden) {
+  if (route.view !== "names" || document.hidden) return;
+  if (!$("console").hidden) {
     const filters = { name: $("names-search").value.trim(), conflicts: $("names-conflicts").checked };
     await read(route.cluster, { ...filters, limit: 100, continue: pages.cursor() });
   }
-  later(REFRESH_MS);
+  later(pause);
 }
 
 function later(milliseconds) {
@@ -33,6 +36,9 @@ function later(milliseconds) {
 }
 
 function show(page) {
+  const answer = JSON.stringify(page);
+  pause = answer === lastAnswer ? Math.min(2 * pause, SLOWEST_REFRESH_MS) : REFRESH_MS;
+  lastAnswer = answer;
   const remarks = (title, items, count) => [
     items.slice(0, REMARKS_SHOWN).map((each) => notice("warn", title, `${source(each.source)}: ${each.message}`)),
     count > REMARKS_SHOWN && notice("warn", title, `And ${count - REMARKS_SHOWN} more.`),
@@ -69,3 +75,4 @@ for (const id of ["names-search", "names-conflicts"]) {
     later(120);
   });
 }
+document.addEventListener("visibilitychange", () => loadNames());
