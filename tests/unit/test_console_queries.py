@@ -2,7 +2,7 @@
 
 import pytest
 
-from gatewright.console.history import names, parse_since
+from gatewright.console.history import is_named_by, parse_since
 from gatewright.console.shapes import ConditionView
 from gatewright.model.objects import Ref
 
@@ -34,8 +34,8 @@ def test_since_refuses_anything_else(text):
 def test_an_object_is_named_as_in_kubectl():
     ref = Ref("apps/v1", "Deployment", "ns", "istiod-a")
     fitting = ["istiod-a", "istiod-*", "Deployment", "deploy", "deployments/istiod-a", "deployment.apps/istiod-?"]
-    assert [text for text in fitting if not names(text, ref)] == []
-    assert [text for text in ["istiod", "svc/istiod-a", "deploy/other", "/", "["] if names(text, ref)] == []
+    assert [text for text in fitting if not is_named_by(ref, text)] == []
+    assert [text for text in ["istiod", "svc/istiod-a", "deploy/other", "/", "["] if is_named_by(ref, text)] == []
 
 
 def test_a_condition_is_judged_by_what_its_type_means():

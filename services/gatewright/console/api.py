@@ -13,9 +13,9 @@ from fastapi.security import HTTPBearer
 
 from gatewright.console.guard import Guard
 from gatewright.console.history import HistoryQuery
+from gatewright.console.responses import encoded, error_response, json_response
 from gatewright.console.shapes import ClusterDetail, ClusterSnapshot, ErrorBody, Fleet, HistoryPage, UnknownCluster
 from gatewright.console.views import Views
-from gatewright.console.web import encoded, error_response, json_response
 from gatewright.model.endpoints import EndpointPage, EndpointQuery
 from gatewright.model.errors import GatewrightError
 from gatewright.model.schema_file import SchemaChunk, SchemaKeepsChanging, SchemaRequest, read_whole

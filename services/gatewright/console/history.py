@@ -62,7 +62,7 @@ class HistoryQuery(Shape):
     cursor: str = Field("", alias="continue", pattern=r"^[0-9]{0,20}$")
 
 
-def names(wanted: str, ref: Ref | None) -> bool:
+def is_named_by(ref: Ref | None, wanted: str) -> bool:
     """Whether text such as `deploy/istiod-*` names the object."""
     if ref is None:
         return False
@@ -84,7 +84,8 @@ async def read_history(bus: Bus, cluster: str, query: HistoryQuery) -> HistoryPa
             return
         if query.object:
             entry = bus.decode(stored.subject, stored.body, HistoryEntry)
-            if not (entry and (names(query.object, entry.data.object) or names(query.object, entry.data.regarding))):
+            about = (entry.data.object, entry.data.regarding) if entry else ()
+            if not any(is_named_by(ref, query.object) for ref in about):
                 return
         found.append(stored)
 

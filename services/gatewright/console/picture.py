@@ -13,7 +13,7 @@ from gatewright.bus.bus import Bus
 from gatewright.bus.errors import BusError
 from gatewright.bus.reader import Stored
 from gatewright.model.events import Change, Key, Marker
-from gatewright.model.kind import GROUPS, Kind
+from gatewright.model.kind import GROUPS, Group, Kind
 from gatewright.model.kinds import BY_KEY, INSTALLATION, kinds_of
 from gatewright.model.reports import Member, Report
 from gatewright.model.snapshot import Snapshot, Sync
@@ -21,8 +21,8 @@ from gatewright.model.tasks import first_of, wait_up_to
 
 _LINGER_SECONDS = 15  # after the last look, so that a script's next request finds the picture still there
 _CATCH_UP_SECONDS = 10
-_WHOLE_GROUPS = ("gateways", "operands")
-_SHOWN = frozenset({INSTALLATION.key, *(kind.key for kind in (*kinds_of("gateways"), *kinds_of("operands")))})
+_WHOLE_GROUPS: tuple[Group, ...] = ("gateways", "operands")
+_SHOWN = frozenset({INSTALLATION.key, *(kind.key for group in _WHOLE_GROUPS for kind in kinds_of(group))})
 
 
 def _markers(group: str) -> str:
@@ -49,13 +49,13 @@ class Watched:
             return Sync(status.state)
         return sync
 
-    def receive(self, bus: Bus, group: str, cluster: str, stored: Stored) -> None:
+    def receive(self, bus: Bus, group: Group, cluster: str, stored: Stored) -> None:
         """As in the mirror, a body must not claim more than its subject does."""
         key = subjects.kind_in(stored.subject)
         if key is None:
             marker = bus.decode(stored.subject, stored.body, Marker)
             if marker and marker.cluster == cluster:
-                own = [kind.key for kind in BY_KEY.values() if kind.watcher == group]
+                own = [kind.key for kind in kinds_of(group)]
                 self.snapshot.mark(group, marker.data, _heard_at(stored), own)
                 if group == INSTALLATION.watcher and INSTALLATION.key in marker.data.kinds:
                     self.management_heard_at = _heard_at(stored)
@@ -155,7 +155,7 @@ class Picture:
         (self._live.clear if self._behind else self._live.set)()
         self._announce()
 
-    def _on_state(self, group: str, stored: Stored) -> None:
+    def _on_state(self, group: Group, stored: Stored) -> None:
         name = _cluster_in(stored.subject)
         if name not in self._clusters:
             self._clusters[name] = Watched(_SHOWN)

@@ -5,9 +5,10 @@ from collections.abc import Awaitable, Callable
 from fastapi import FastAPI
 
 from gatewright.console.api import mount_api
+from gatewright.console.door import Door
 from gatewright.console.guard import Guard
+from gatewright.console.page_files import mount_page
 from gatewright.console.views import Views
-from gatewright.console.web import Door, mount_page
 from gatewright.model.settings import Settings
 from gatewright.runtime.service import Service
 

@@ -140,6 +140,10 @@ class HistoryPage(Shape):
     cursor: str = Field("", alias="continue", description="Pass it back for older entries. Empty on the last page.")
 
 
+class HistoryMark(Shape):
+    sequence: int
+
+
 class KindSnapshot(WatchView):
     items: list[dict[str, Any]] | None = Field(description="As on the bus. Null for the routes watcher's kinds.")
 

@@ -19,9 +19,9 @@ from gatewright.console.shapes import (
     ClusterSnapshot,
     ErrorBody,
     Fleet,
+    HistoryMark,
     HistoryPage,
     KindSnapshot,
-    Shape,
     UnknownCluster,
 )
 from gatewright.model.endpoints import EndpointPage, EndpointQuery
@@ -38,10 +38,6 @@ _SETTLE_SECONDS = 0.2  # a burst becomes one update, and a repair in the same pr
 _REVIEW_SECONDS = 2  # silence changes the picture too
 _PING_SECONDS = 10
 _LONGEST_NAME = 253
-
-
-class HistoryMark(Shape):
-    sequence: int
 
 
 class Views:

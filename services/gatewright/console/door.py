@@ -1,24 +1,15 @@
-"""The page's files, and the door that every request passes."""
+"""The door that every request passes: it asks the guard, and adds the security headers."""
 
-from importlib.resources import files
-from typing import Any
-
-import orjson
-from fastapi import FastAPI, Response
-from pydantic import BaseModel
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from gatewright.console.guard import Guard
-from gatewright.console.shapes import ErrorBody
-from gatewright.model.redact import redact_tree
+from gatewright.console.page_files import ASSETS, file_response
+from gatewright.console.responses import error_response
 
-_FOLDER = files("gatewright.console") / "page"
-_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
-_ASSETS = {f"/assets/{file.name}": file.name for file in _FOLDER.iterdir() if file.name.endswith(("css", "js", "svg"))}
 # The page's files hold no data, and must load before the user can give a token.
-_OPEN = frozenset({"/healthz", "/readyz", "/metrics", *_ASSETS})
+_OPEN = frozenset({"/healthz", "/readyz", "/metrics", *ASSETS})
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -29,24 +20,6 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-
-
-def encoded(body: BaseModel | None) -> bytes:
-    data: Any = body.model_dump(mode="json") if body else {}
-    text = orjson.dumps(data)
-    return orjson.dumps(redact_tree(data)) if b"@" in text else text
-
-
-def json_response(body: BaseModel, status: int = 200) -> Response:
-    return Response(encoded(body), status, media_type="application/json")
-
-
-def error_response(status: int, error: str, remedy: str = "") -> Response:
-    return json_response(ErrorBody(error=error, remedy=remedy), status)
-
-
-def _file(name: str, status: int = 200) -> Response:
-    return Response((_FOLDER / name).read_bytes(), status, media_type=_TYPES[name.rpartition(".")[2]])
 
 
 class Door:
@@ -67,18 +40,8 @@ class Door:
         if scope["path"] not in _OPEN and (refusal := await self._guard.refusal(HTTPConnection(scope))):
             # A browser shows the page all the same, and the page asks for the token.
             answer = response = (
-                _file("index.html", refusal.status) if scope["path"] == "/" else error_response(*refusal)
+                file_response("index.html", refusal.status) if scope["path"] == "/" else error_response(*refusal)
             )
             if refusal.status == 401:
                 response.headers["WWW-Authenticate"] = 'Bearer realm="gatewright"'
         await answer(scope, receive, send_with_headers)
-
-
-def mount_page(app: FastAPI) -> None:
-    @app.get("/", include_in_schema=False)
-    async def page() -> Response:
-        return _file("index.html")
-
-    @app.get("/assets/{name}", include_in_schema=False)
-    async def asset(name: str) -> Response:
-        return _file(name) if f"/assets/{name}" in _ASSETS else error_response(404, "there is no such file")
