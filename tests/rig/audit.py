@@ -22,8 +22,6 @@ class Call(NamedTuple):
     group: str
     uri: str
     agent: str
-    received: str  # the server's clock, RFC 3339 with microseconds
-    finished: str
 
     @property
     def is_write(self):
@@ -94,6 +92,4 @@ def _call(entry):
         group=target.get("apiGroup", ""),
         uri=entry["requestURI"],
         agent=entry.get("userAgent", ""),
-        received=entry["requestReceivedTimestamp"],
-        finished=entry["stageTimestamp"],
     )

@@ -1,7 +1,8 @@
 """The parts that a user and a node would play."""
 
-from datetime import UTC, datetime
+import time
 
+from gatewright.model.objects import timestamp
 from gatewright.sandbox.api import Api, Object, ref
 
 
@@ -14,11 +15,15 @@ def gateway_class(name: str, controller_name: str) -> Object:
     }
 
 
+def make_namespace(api: Api, name: str) -> None:
+    api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+
+
 def mark_available(api: Api, deployment: Object, available: bool = True) -> Object:
     """Write the status of a Deployment whose pods all run at its current generation, or all fail to get ready."""
     replicas = deployment["spec"].get("replicas", 1)
     ready = replicas if available else 0
-    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    now = timestamp(time.time())
     times = {"lastUpdateTime": now, "lastTransitionTime": now}
     availability = "MinimumReplicasAvailable" if available else "MinimumReplicasUnavailable"
     progress = "NewReplicaSetAvailable" if available else "ReplicaSetUpdated"

@@ -1,11 +1,12 @@
 """Plays OLM and the Sail operator, which need images that the sandbox cannot run. It writes what they would write."""
 
 import re
-from datetime import UTC, datetime
+import time
 
 from gatewright.model.names import INSTANCE_LABEL, REVISION_LABEL, Names
-from gatewright.model.objects import dig, digest, name_of, uid_of
+from gatewright.model.objects import dig, digest, name_of, timestamp, uid_of
 from gatewright.model.olm import CsvName, claim_label, compare_csvs
+from gatewright.sandbox.actors import make_namespace
 from gatewright.sandbox.api import Api, Object, ref
 from gatewright.sandbox.crds import install_crds, stand_ins
 
@@ -14,7 +15,7 @@ OLM_API = "operators.coreos.com/v1alpha1"
 
 def prepare(api: Api, settings: Names) -> None:
     for name in (settings.subscription_namespace, settings.catalog_namespace):
-        api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+        make_namespace(api, name)
 
 
 def play(api: Api, settings: Names) -> list[str]:
@@ -128,4 +129,4 @@ def _next_patch(csv: str) -> str:
 
 
 def _now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return timestamp(time.time())

@@ -6,15 +6,15 @@ import sysconfig
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from gatewright.model.kind import GROUPS
+from gatewright.model.rights import RIGHTS
 from gatewright.sandbox import tools
 from gatewright.sandbox.loopback import answers
 from gatewright.sandbox.processes import Process, free_port, wait_until_up
 
 # What follows `gatewright serve` for each process, by the name it goes by.
 SERVICES: dict[str, tuple[str, ...]] = {
-    **{f"watcher-{group}": ("watcher", "--group", group) for group in GROUPS},
-    **{name: (name,) for name in ("installer", "status", "endpoints", "schema", "console")},
+    name: ("watcher", "--group", name.removeprefix("watcher-")) if name.startswith("watcher-") else (name,)
+    for name in RIGHTS
 }
 
 
@@ -23,7 +23,7 @@ def gatewright_command() -> list[str]:
     script = Path(sysconfig.get_path("scripts")) / "gatewright"
     if script.exists():
         return [sys.executable, str(script)]
-    return [sys.executable, "-c", "from gatewright.cli.main import main; main()"]
+    return [sys.executable, "-m", "gatewright.cli"]
 
 
 def clean_environment() -> dict[str, str]:

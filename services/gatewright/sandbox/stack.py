@@ -12,6 +12,7 @@ import orjson
 from gatewright.model.installation_crd import installation_crd
 from gatewright.model.settings import Settings
 from gatewright.sandbox import olm_part, tools
+from gatewright.sandbox.actors import make_namespace
 from gatewright.sandbox.api import Api
 from gatewright.sandbox.chart_choice import choose_chart
 from gatewright.sandbox.control_plane import ControlPlane
@@ -113,7 +114,7 @@ class Stack:
         groups = ["gateway.networking.k8s.io", *(["operators.coreos.com"] if olm else [])]
         install_crds(self.api, [installation_crd(), *stand_ins(groups)])
         for name in {self.settings.namespace, self.settings.secrets_namespace}:
-            self.api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+            make_namespace(self.api, name)
         if olm:
             olm_part.prepare(self.api, self.settings)
         self.plane.start_controllers()

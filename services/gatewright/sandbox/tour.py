@@ -41,12 +41,12 @@ class Tour:
         # In OLM mode istiod is the operator's to repair. The policy is ours in both modes.
         victim = self._policy if self._olm else self._istiod
         self._screen.heading("Something is deleted, and comes back")
-        deleted = dig(self._api.get(*victim) or {}, "metadata", "uid")
+        deleted = dig(self._api.get(*victim), "metadata", "uid")
         self._api.delete(*victim)
         self._screen.tell(OWN_USER, f"deleted {victim.kind.lower()} {victim.name}", "red")
 
         def back() -> bool:
-            return dig(self._api.get(*victim) or {}, "metadata", "uid") not in (None, deleted)
+            return dig(self._api.get(*victim), "metadata", "uid") not in (None, deleted)
 
         self._follow_until("the repair", back)
         self._follow_until("istiod", lambda: self._is_ready() and (self._olm or not self._waiting_for_a_node()))
