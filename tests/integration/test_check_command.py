@@ -1,6 +1,8 @@
 """`gatewright check`, before and after the install. Each thing that it complains of is first seen to pass."""
 
 import json
+import tarfile
+from pathlib import Path
 
 from gatewright.model.objects import Ref
 from gatewright.sandbox.processes import free_port
@@ -114,3 +116,28 @@ def test_after_the_install_it_uses_the_deployed_settings_and_tests_each_service_
     for part in ("hub: mirror.example/istio", "+ Deployment edge/istiod", "once the Gateway API CRDs are installed"):
         assert part in text
     assert "This machine's settings override the deployed priority_class." in text
+
+
+def test_the_shipped_hosted_account_causes_no_warning_and_a_bundle_keeps_the_events_it_may_read(
+    cluster, new_cluster, mesh, tmp_path
+):
+    edge = new_cluster()
+    edge.kubectl("apply", "-f", Path(__file__).parents[2] / "deploy" / "hosted-account.yaml")
+    add_node(edge, "5Gi")
+    login = edge.kubeconfig(credentials={"token": edge.service_account_token("kube-system", "gatewright-hosted")})
+    cluster.install_crds("installation")
+    cluster.make_namespace(NAMESPACE)
+    cluster.apply(Ref("v1", "Secret", NAMESPACE, "edge").stub() | {"stringData": {"kubeconfig": login.read_text()}})
+    hosted = Ref("gatewright.dev/v1alpha1", "Installation", "", "edge")
+    cluster.apply(hosted.stub() | {"spec": {"kubeconfigSecretRef": {"name": "edge"}}})
+    event = {"reason": "OnTheManagementCluster", "involvedObject": {"kind": "Pod", "namespace": NAMESPACE}}
+    cluster.apply(Ref("v1", "Event", NAMESPACE, "one").stub() | event)
+
+    _, found = check(mesh, "--cluster", "edge")
+    assert [text for text in found.values() if "Could not be checked" in text] == []
+    assert [found[name][:4] for name in ("rights", "controller", "meshes", "capacity")] == ["pass", *["skip"] * 3]
+
+    saved = json.loads(mesh.run("bundle", tmp_path, "--cluster", "edge", "-o", "json", nats_url=None).stdout)
+    assert "forbidden" in saved["missing"]["the hosted cluster's Events"]
+    with tarfile.open(saved["path"]) as archive:
+        assert event["reason"].encode() in archive.extractfile("gatewright-bundle/events.json").read()

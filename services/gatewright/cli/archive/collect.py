@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 
 from gatewright.cli.archive.container import FORMAT, MANIFEST
@@ -87,10 +87,10 @@ async def _from_the_cluster(found: Collection, site: Site, address: Address) -> 
         found.files[FACTS] = pack(situation, renders, site.settings, found.hider)
         found.files[PLAN] = preview(situation, site.settings, renders).model_dump(mode="json")
     found.add(CHECK, (await run_checks(site, address, situation)).model_dump(mode="json"))
-    found.add(EVENTS, await _events(site))
+    found.add(EVENTS, await _events(found, site))
 
 
-async def _events(site: Site) -> list[Json]:
+async def _events(found: Collection, site: Site) -> list[Json]:
     """The history as Kubernetes has it, which needs no console, and what happened to istiod's and our own pods."""
     settings = site.settings
     sources = [
@@ -101,10 +101,11 @@ async def _events(site: Site) -> list[Json]:
     ]
     events = []
     for kube, namespace, selector in sources:
-        page = await kube.read(
-            f"/api/v1/namespaces/{namespace}/events", params={"fieldSelector": selector, "limit": "5000"}
-        )
-        events += sorted(page.get("items") or [], key=_moment)[-_EVENTS_KEPT:]
+        # A hosted cluster's account need not be able to list them.
+        with nullcontext() if kube is site.management else found.trying("the hosted cluster's Events"):
+            query = {"fieldSelector": selector, "limit": "5000"}
+            page = await kube.read(f"/api/v1/namespaces/{namespace}/events", params=query)
+            events += sorted(page.get("items") or [], key=_moment)[-_EVENTS_KEPT:]
     return [{key: event.get(key) for key in _EVENT_FIELDS} for event in sorted(events, key=_moment)]
 
 

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from gatewright.cli.checks import apis, health, machine, neighbours, rights, room, verdict
-from gatewright.cli.checks.results import Report, Result, Scene, failed, warned
+from gatewright.cli.checks.results import Report, Result, Scene, failed, skipped, warned
 from gatewright.cli.preview.situation import Situation, Surveyor, choices_of
 from gatewright.cli.reach.site import Address, Site
-from gatewright.kube.errors import Unreachable
+from gatewright.kube.errors import Forbidden, Unreachable
 from gatewright.model.errors import GatewrightError
 
 Check = Callable[[Scene], Awaitable[list[Result]]]
@@ -28,6 +28,9 @@ CHECKS: dict[str, Check] = {
     "services": health.services,
     "installer": verdict.installer,
 }
+# These list others' workloads, which a hosted cluster's account is not meant to see.
+_BEYOND_A_HOSTED_ACCOUNT = ("controller", "meshes", "capacity")
+_ASK_AN_ADMIN = "The hosted cluster's account may not look. Run `gatewright check` with an admin's kubeconfig for it"
 
 
 async def run_checks(site: Site, address: Address, situation: Situation | None = None) -> Report:
@@ -50,7 +53,10 @@ async def _run(name: str, check: Check, scene: Scene) -> list[Result]:
     try:
         results = await check(scene)
     except GatewrightError as error:
-        results = [warned(f"Could not be checked: {error.cause}", error.remedy or "Try again.")]
+        if isinstance(error, Forbidden) and scene.site.hosted and name in _BEYOND_A_HOSTED_ACCOUNT:
+            results = [skipped(_ASK_AN_ADMIN)]
+        else:
+            results = [warned(f"Could not be checked: {error.cause}", error.remedy or "Try again.")]
     return [_named(name, result) for result in results]
 
 
