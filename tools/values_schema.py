@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gatewright.model.objects import Json
+from gatewright.model.objects import Json, merge
 from gatewright.model.rights import RIGHTS
 from gatewright.model.settings import Settings
 
@@ -53,8 +53,9 @@ def _plain(schema: Any, definitions: Json) -> Any:
 
 
 def _settings() -> Json:
-    whole = Settings.model_json_schema()
-    fields = _plain(whole, whole["$defs"])["properties"]
+    # The endpoint settings can be spelled in snake_case or in camelCase.
+    spellings = [Settings.model_json_schema(by_alias=by_alias) for by_alias in (True, False)]
+    fields = merge(*(_plain(whole, whole["$defs"])["properties"] for whole in spellings))
     return _object(**{name: field for name, field in fields.items() if not name.startswith(_NOT_FOR_VALUES)})
 
 

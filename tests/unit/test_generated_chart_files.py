@@ -7,6 +7,8 @@ from gatewright.model.kind import GROUPS
 from gatewright.model.kinds import KINDS
 from gatewright.model.rights import RIGHTS, rights_of
 from gatewright.model.settings import Settings
+from gatewright.model.yamltext import load_one
+from tests.deployment.chart import render
 from tools.generate import generated
 
 READING = {"get", "list", "watch"}
@@ -51,3 +53,16 @@ def test_no_service_reads_secrets_everywhere_unless_the_admin_opts_in():
 def test_only_the_installer_can_hand_out_rights():
     granting = {name for name, rights in RIGHTS.items() if any({"escalate", "bind"} & set(r.verbs) for r in rights)}
     assert granting == {"installer"}
+
+
+@pytest.mark.parametrize(
+    "endpoints",
+    [
+        {"absent_grace_seconds": 60, "filters": {"service": {"label_selector": "a=b"}}},
+        {"absentGraceSeconds": 60, "filters": {"service": {"labelSelector": "a=b"}}},
+    ],
+)
+def test_the_chart_takes_both_spellings_of_the_endpoint_settings_as_the_services_do(endpoints):
+    maps = [obj for obj in render({"settings": {"endpoints": endpoints}}) if obj["kind"] == "ConfigMap"]
+    [text] = [obj["data"]["config.yaml"] for obj in maps if "config.yaml" in obj["data"]]
+    assert Settings.model_validate(load_one(text)).endpoints.filters["service"].label_selector == "a=b"
