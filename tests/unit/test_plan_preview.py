@@ -113,6 +113,15 @@ def test_a_hunk_is_headed_by_its_path_and_text_is_compared_by_line():
     ]
 
 
+@pytest.mark.parametrize(
+    ("wanted", "said"), [("v1.29-latest", "Istio v1.29.0"), ("v1.30-latest", "Istio v1.29.0 -> v1.30-latest")]
+)
+def test_an_alias_that_the_running_version_fits_is_not_shown_as_an_upgrade(wanted, said):
+    empty = {key: [] for key in ("notes", "blockers", "waiting", "warnings", "effects", "changes")}
+    words = {"cluster": "c", "settings": "", "mode": "olm", "version": "v1.29.0", "wanted_version": wanted}
+    assert next(lines(Preview(**empty, **words, suspended=False), full=False)).endswith(said)
+
+
 def test_text_from_the_cluster_stays_text_and_colour_obeys_no_color(monkeypatch):
     change = Change(action="change", kind="ConfigMap", name="a\x1b[2J", why="x\ry", diff=["+ \x1b]0;title\x07"])
     empty = {key: [] for key in ("notes", "blockers", "waiting", "warnings", "effects")}

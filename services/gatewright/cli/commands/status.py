@@ -12,6 +12,7 @@ from gatewright.cli import options
 from gatewright.cli.options import Output
 from gatewright.cli.terminal import Cell, note, paint, print_data, run, table
 from gatewright.model.errors import GatewrightError
+from gatewright.model.versions import matches
 
 if TYPE_CHECKING:
     from gatewright.console.shapes import ClusterSummary, ConditionView, Fleet
@@ -142,8 +143,9 @@ def _cluster(item: "ClusterSummary") -> Iterator[str]:
 
 def _facts(item: "ClusterSummary") -> Iterator[tuple[str, str]]:
     yield "Mode", {"helm": "Helm", "olm": "OLM"}.get(item.mode, item.mode)
+    as_wanted = item.wanted_version in ("", item.version) or matches(item.wanted_version, item.version)
     details = {
-        f"wants {item.wanted_version}": item.wanted_version not in ("", item.version),
+        f"wants {item.wanted_version}": not as_wanted,
         f"release revision {item.revision}": item.revision,
         "the sample chart, not Istio": item.sample,
     }

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from gatewright.cli.preview.shapes import RELEASE_KIND, Change, Effect, Preview, Remark
 from gatewright.cli.terminal import listed, paint, safe
+from gatewright.model.versions import matches
 
 _MARKS = {"create": ("+", "green"), "change": ("~", "yellow"), "delete": ("-", "red")}
 _LINE_STYLES = {"+": "green", "-": "red", "@": "cyan"}
@@ -39,9 +40,8 @@ def lines(preview: Preview, *, full: bool) -> Iterator[str]:
 
 def _heading(preview: Preview) -> str:
     now, wanted = preview.version, preview.wanted_version
-    istio = (
-        f"Istio {now} -> {wanted}" if now and wanted and now != wanted else (now or wanted) and f"Istio {now or wanted}"
-    )
+    moves = now and wanted and now != wanted and not matches(wanted, now)
+    istio = f"Istio {now} -> {wanted}" if moves else (now or wanted) and f"Istio {now or wanted}"
     mode = {"helm": "Helm mode", "olm": "OLM mode"}.get(preview.mode, "")
     return ", ".join(filter(None, (f"Cluster {preview.cluster}", mode, istio)))
 

@@ -29,7 +29,8 @@ export function showCluster(cluster) {
 
 function facts({ state: health, version, wantedVersion, sample, istiod, mode, revision, suspended, classes, crds }) {
   const gateways = classes.reduce((sum, each) => sum + each.gateways, 0);
-  const wanted = wantedVersion && wantedVersion !== version ? `wants ${wantedVersion}` : version && "as wanted";
+  const fits = [version, version.replace(/\.\d+$/, "-latest")].includes(wantedVersion);
+  const wanted = wantedVersion && !fits ? `wants ${wantedVersion}` : version && "as wanted";
   const owners = [...new Set(Object.values(crds))].join(", ");
   if (health === "Unknown" && !version && !classes.length) return [];
   return [
