@@ -13,6 +13,7 @@ from gatewright.sandbox.chart_choice import choose_chart
 from gatewright.sandbox.processes import Process, StartError, free_port, wait_until_up
 from gatewright.sandbox.sample import write_sample_store
 from gatewright.sandbox.screen import Screen
+from gatewright.sandbox.stack import Stack
 
 
 def program(path):
@@ -95,6 +96,11 @@ def test_the_official_chart_is_pulled_when_the_store_lacks_it(tmp_path, official
     settings = Settings(charts=tmp_path / "store", chart_source=str(official_charts), chart_pull="missing")
     choice = choose_chart(settings, tmp_path / "scratch")
     assert (choice.store, choice.version, choice.why_sample) == (tmp_path / "store", "v1.30.3", "")
+
+
+def test_in_olm_mode_the_services_get_the_users_store_for_a_later_move_to_helm(tmp_path):
+    stack = Stack(tmp_path, Settings(mode="olm", charts=tmp_path / "store"), Screen(), free_port())
+    assert stack._settings_as_variables()["GATEWRIGHT_CHARTS"] == str(tmp_path / "store")
 
 
 def test_text_from_the_cluster_cannot_steer_the_terminal(capsys):

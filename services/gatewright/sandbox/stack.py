@@ -25,7 +25,7 @@ from gatewright.sandbox.services import SERVICES, Service, clean_environment
 OWN_USER = "sandbox"
 
 # The user's other settings reach the services. These would point them at something outside the sandbox.
-_OURS_TO_SET = ("nats_", "http", "schema_dir", "charts", "chart_source")
+_OURS_TO_SET = ("nats_", "http", "schema_dir", "chart_source")
 _LEASE_SECONDS = 10  # there are no standbys to hurry for, and a laptop may be busy
 _RESTART_SECONDS = 5
 
