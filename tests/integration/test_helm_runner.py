@@ -5,6 +5,7 @@ GATEWRIGHT_TEST_OTHER_HELM names a second helm program, of the other major versi
 
 import asyncio
 import contextlib
+import ctypes
 import itertools
 import json
 import os
@@ -15,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from gatewright.helm import process
+from gatewright.helm import workspace
 from gatewright.helm.runner import Helm, HelmError, HelmTimeout, helm_version
 from gatewright.helm.store import ChartStore
 from gatewright.model.leftovers import stray_fields_patch, stray_objects
@@ -30,6 +31,7 @@ pytestmark = pytest.mark.slow
 ADMISSION = "admissionregistration.k8s.io/v1"
 OTHER_HELM = os.environ.get("GATEWRIGHT_TEST_OTHER_HELM")
 CONTAINER = "/spec/template/spec/containers/0"
+PR_CAPBSET_READ, CAP_DAC_READ_SEARCH = 23, 2
 
 _numbers = itertools.count()
 
@@ -117,7 +119,7 @@ def site(request, module_cluster, chart_store, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", f"{program.parent}{os.pathsep}{os.environ['PATH']}")
     scratch = tmp_path / "odd, $name"
     scratch.mkdir()
-    monkeypatch.setattr(process, "_temporary_root", lambda: str(scratch))
+    monkeypatch.setattr(workspace, "_temporary_root", lambda: str(scratch))
     yield Site(module_cluster, chart_store, program)
     assert not list(scratch.iterdir()), "a workspace, with its kubeconfig, was left behind"
 
@@ -332,3 +334,34 @@ async def test_a_silent_api_server_costs_no_more_than_the_deadline(site):
             await helm.uninstall()
     with pytest.raises(HelmError, match="connection refused"):
         await site.deploy(helm=Helm(json.loads(path.read_text()), site.namespace, "rev-istiod"))
+
+
+async def test_the_small_discovery_cache_hides_no_kind_and_no_capability(site, tmp_path, monkeypatch):
+    entry = tmp_path / "v1.30.3"
+    (entry / "istiod" / "templates").mkdir(parents=True)
+    (entry / "istiod" / "Chart.yaml").write_text("{apiVersion: v2, name: istiod, version: 1.30.3}")
+    (entry / "istiod" / "templates" / "all.yaml").write_text(
+        "apiVersion: coordination.k8s.io/v1\nkind: Lease\nmetadata: {name: other-group}\n---\n"
+        "apiVersion: v1\nkind: LimitRange\nmetadata: {name: other-kind}\n---\n"
+        "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: known}\n"
+        "data: {jobs: '{{ .Capabilities.APIVersions.Has `batch/v1/Job` }}', round: '{{ .Values.round }}'}\n"
+    )
+    cached, remove = [], workspace._remove
+
+    def look_and_remove(folder):
+        cached.extend(json.loads(path.read_text()) for path in folder.glob("cache/discovery/*/servergroups.json"))
+        remove(folder)
+
+    monkeypatch.setattr(workspace, "_remove", look_and_remove)
+    for round_ in ("first", "second"):
+        await site.deploy({"round": round_}, chart=ChartStore(tmp_path).chart("v1.30.3"))
+        assert site.cluster.get("v1", "ConfigMap", site.namespace, "known")["data"] == {"jobs": "true", "round": round_}
+    unlisted = [("coordination.k8s.io/v1", "Lease", "other-group"), ("v1", "LimitRange", "other-kind")]
+    assert all(site.cluster.get(api, kind, site.namespace, name) for api, kind, name in unlisted)
+    await site.helm.uninstall()
+    assert not any(site.cluster.get(api, kind, site.namespace, name) for api, kind, name in unlisted)
+
+    # Helm made no cache under another name, and did not replace ours.
+    assert len(cached) == 3
+    if os.getuid() or ctypes.CDLL(None).prctl(PR_CAPBSET_READ, CAP_DAC_READ_SEARCH, 0, 0, 0) == 1:
+        assert "batch" not in {group["name"] for document in cached for group in document["groups"]}

@@ -7,7 +7,10 @@ import tempfile
 import pytest
 
 from gatewright.helm import process
-from gatewright.helm.process import HelmError, HelmMissing, helm_version, run, workspace
+from gatewright.helm.discovery import seed_discovery
+from gatewright.helm.errors import HelmError, HelmMissing
+from gatewright.helm.process import helm_version, run
+from gatewright.helm.workspace import workspace
 
 
 @pytest.fixture
@@ -79,3 +82,9 @@ async def test_two_run_at_once_and_one_that_ignores_sigterm_is_killed(program, t
     for pid in pids:
         with pytest.raises(ProcessLookupError):
             os.kill(pid, 0)
+
+
+@pytest.mark.parametrize("server", ["https://host/../../../out", "https:///out", "", "https://" + "x" * 5000])
+def test_an_odd_server_address_puts_no_discovery_cache_anywhere(tmp_path, server):
+    seed_discovery(tmp_path / "a" / "cache", server.replace("/out", f"{tmp_path}/out"))
+    assert not list(tmp_path.rglob("*.json"))

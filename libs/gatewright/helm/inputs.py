@@ -1,6 +1,7 @@
-"""The files that one Helm run reads: values, the post-renderer's pins, and a chart rebuilt from a release record."""
+"""The files that one Helm run reads: the kubeconfig, values, the post-renderer's pins, and a chart from a record."""
 
 import base64
+import copy
 import re
 import sys
 import zlib
@@ -11,7 +12,8 @@ from typing import Any
 import orjson
 import yaml
 
-from gatewright.helm.process import HelmError
+from gatewright.helm.errors import HelmError
+from gatewright.model.objects import Json
 from gatewright.model.release import Pin, Release, unpack_record
 
 # Helm splits a plugin's command at spaces and expands `$` in it, so paths reach the plugin in variables.
@@ -34,6 +36,16 @@ def write_private(path: Path, value: Any) -> Path:
     path.touch(mode=0o600)
     path.write_text(to_yaml(value), encoding="utf-8")
     return path
+
+
+def write_kubeconfig(path: Path, kubeconfig: Json) -> None:
+    """Helm parses this file twice for each object, so the long CA goes into a file of its own."""
+    slim = copy.deepcopy(kubeconfig)
+    for number, cluster in enumerate(entry["cluster"] for entry in slim["clusters"]):
+        if authority := cluster.pop("certificate-authority-data", ""):
+            cluster["certificate-authority"] = f"ca-{number}.pem"
+            path.with_name(cluster["certificate-authority"]).write_bytes(base64.b64decode(authority))
+    write_private(path, slim)
 
 
 def write_post_renderer(folder: Path, pins: Sequence[Pin], *, as_plugin: bool) -> tuple[list[str], dict[str, str]]:

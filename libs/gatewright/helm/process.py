@@ -1,4 +1,4 @@
-"""Runs the helm program: apart from the user's Helm state, with a deadline, and never past the life of its parent."""
+"""Runs the helm program: with a deadline, and never past the life of its parent."""
 
 import asyncio
 import ctypes
@@ -8,13 +8,13 @@ import shutil
 import signal
 import sys
 import tempfile
-import time
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from gatewright.model.errors import GatewrightError
+from gatewright.helm.errors import HelmError, HelmMissing, HelmTimeout
+from gatewright.helm.workspace import environment, workspace
 from gatewright.model.redact import redact
 
 MAX_RUNS = 2  # each takes about 70 MB
@@ -23,42 +23,12 @@ GRACE = 3.0  # between SIGTERM, on which Helm records the release as failed, and
 
 _OLDEST = (3, 19)
 _INSTALL_HELM = "Install Helm 3.19 or 4 (https://helm.sh/docs/intro/install/) and put it on PATH."
-_PREFIX = "gatewright-helm-"
-_ABANDONED_AFTER = 3600.0
 _LONGEST_CAUSE = 700
-_PR_SET_PDEATHSIG = 1
-# Without the service host Helm cannot fall back to the cluster that this pod runs in.
-_HIDDEN_VARIABLES = ("HELM_", "KUBECONFIG", "KUBERNETES_SERVICE_", "KUBERNETES_MASTER")
+_PR_SET_PDEATHSIG, _PR_CAPBSET_READ, _PR_CAPBSET_DROP = 1, 23, 24
+_CAP_DAC_OVERRIDE, _CAP_DAC_READ_SEARCH = 1, 2
 
 _slots: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = weakref.WeakKeyDictionary()
 _versions: dict[tuple[str, int], str] = {}
-
-
-class HelmError(GatewrightError):
-    """A Helm run failed."""
-
-
-class HelmMissing(HelmError):
-    """There is no usable helm program."""
-
-
-class HelmTimeout(HelmError):
-    """A Helm run was stopped at its deadline."""
-
-
-@contextmanager
-def workspace() -> Iterator[Path]:
-    """A folder for one run that only this user can read. It is Helm's whole home."""
-    try:
-        folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=_temporary_root()))
-        try:
-            yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-    except OSError as error:
-        raise HelmError(
-            f"cannot write Helm's temporary files: {error.strerror}", "Set TMPDIR to a writable folder with free space."
-        ) from error
 
 
 async def helm_version() -> str:
@@ -101,10 +71,10 @@ async def run(
                     stdin=asyncio.subprocess.DEVNULL,
                     stdout=output,
                     stderr=errors,
-                    env=_environment(folder) | dict(variables or {}),
+                    env=environment(folder) | dict(variables or {}),
                     cwd=folder,
                     start_new_session=True,
-                    preexec_fn=_tie_to_parent(),
+                    preexec_fn=_confinement(arguments[0]),
                 )
             except OSError as error:
                 raise HelmMissing(f"cannot start {program}: {error.strerror}", _INSTALL_HELM) from error
@@ -148,13 +118,16 @@ def _signal_group(process: asyncio.subprocess.Process, number: int) -> None:
             os.killpg(process.pid, number)
 
 
-def _tie_to_parent() -> Callable[[], None] | None:
-    """Have Linux send Helm SIGTERM when this process ends, even by SIGKILL."""
+def _confinement(verb: str) -> Callable[[], None] | None:
+    """Has Linux send Helm SIGTERM when this process ends, even by SIGKILL, and hold even root to read-only folders."""
     if sys.platform != "linux":
         return None
     prctl, parent = ctypes.CDLL(None).prctl, os.getpid()
+    keeps_cache = verb in ("install", "upgrade", "uninstall") and prctl(_PR_CAPBSET_READ, _CAP_DAC_READ_SEARCH, 0, 0, 0)
 
     def in_child() -> None:
+        if keeps_cache:  # it fails for any user but root, who alone needs it
+            prctl(_PR_CAPBSET_DROP, _CAP_DAC_OVERRIDE, 0, 0, 0)
         prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM), 0, 0, 0)
         if os.getppid() != parent:  # it ended before the request took effect
             os._exit(1)
@@ -167,40 +140,6 @@ def _program() -> str:
     if program is None:
         raise HelmMissing("the program helm is not on PATH", _INSTALL_HELM)
     return os.path.abspath(program)
-
-
-def _environment(folder: Path) -> dict[str, str]:
-    """The rest is inherited, because credential plugins and proxies need it."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(_HIDDEN_VARIABLES)}
-    # A run is too short to gain from collecting garbage early; the limit starts the collector when it matters.
-    collector = {"GOGC": "400", "GOMEMLIMIT": "128MiB"}
-    return (
-        collector
-        | inherited
-        | {
-            "HELM_CACHE_HOME": str(folder / "cache"),
-            "HELM_CONFIG_HOME": str(folder / "config"),
-            "HELM_DATA_HOME": str(folder),
-            "KUBECACHEDIR": str(folder / "cache"),
-            "KUBECONFIG": str(folder / "kubeconfig"),
-            "TMPDIR": str(folder),
-            "NO_COLOR": "1",
-        }
-    )
-
-
-def _temporary_root() -> str:
-    """Where workspaces go. Those that a killed process left there hold credentials, so they are removed."""
-    try:
-        root = tempfile.gettempdir()
-    except FileNotFoundError:
-        root = "/dev/shm"  # writable in a container whose root is not
-    for old in Path(root).glob(f"{_PREFIX}*"):
-        with suppress(OSError):
-            status = old.lstat()
-            if status.st_uid == os.getuid() and time.time() - status.st_mtime > _ABANDONED_AFTER:
-                shutil.rmtree(old)
-    return root
 
 
 def _cause(errors: str, code: int) -> str:

@@ -4,10 +4,10 @@ import asyncio
 from dataclasses import dataclass
 from pathlib import Path
 
-from gatewright.helm.process import workspace
 from gatewright.helm.sources import Progress, PullError, open_source, shown
 from gatewright.helm.staging import staged_entry
 from gatewright.helm.store import Chart, ChartStore, DamagedEntry, StoreError
+from gatewright.helm.workspace import workspace
 from gatewright.model.versions import is_exact, normalize
 
 __all__ = ["Progress", "PullError", "Pulled", "pull"]

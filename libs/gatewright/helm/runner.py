@@ -4,9 +4,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from gatewright.helm.inputs import rebuild_chart, write_post_renderer, write_private
-from gatewright.helm.process import DEADLINE, HelmError, HelmMissing, HelmTimeout, helm_version, run, workspace
+from gatewright.helm.discovery import seed_discovery
+from gatewright.helm.errors import HelmError, HelmMissing, HelmTimeout
+from gatewright.helm.inputs import rebuild_chart, write_kubeconfig, write_post_renderer, write_private
+from gatewright.helm.process import DEADLINE, helm_version, run
 from gatewright.helm.store import Chart
+from gatewright.helm.workspace import CACHE, KUBECONFIG, workspace
 from gatewright.model.objects import Json
 from gatewright.model.release import Pin, Release, parse_manifest
 from gatewright.model.yamltext import YamlError
@@ -53,7 +56,7 @@ class Helm:
             server_side = previous is None or previous.server_side
             flags += ["--server-side=true", "--force-conflicts"] if server_side else ["--server-side=false"]
         with workspace() as folder:
-            write_private(folder / "kubeconfig", self._kubeconfig)
+            self._connect(folder)
             renderer, variables = write_post_renderer(folder, pins, as_plugin=helm4) if pins else ([], {})
             verb = "install" if previous is None else "upgrade"
             arguments = [verb, *flags, *renderer, *self._subject(folder, chart, values)]
@@ -63,7 +66,7 @@ class Helm:
         """Remove the release's objects and records. A missing release is a success."""
         await helm_version()
         with workspace() as folder:
-            write_private(folder / "kubeconfig", self._kubeconfig)
+            self._connect(folder)
             flags = [*_UNTHROTTLED, "--ignore-not-found", f"--namespace={self.namespace}"]
             await run(["uninstall", *flags, "--", self.release], folder, deadline=self._deadline)
 
@@ -85,6 +88,11 @@ class Helm:
                 f"the chart {chart.version} renders something that is no Kubernetes object",
                 "Check the extra Helm values.",
             ) from error
+
+    def _connect(self, folder: Path) -> None:
+        write_kubeconfig(folder / KUBECONFIG, self._kubeconfig)
+        for entry in self._kubeconfig["clusters"]:
+            seed_discovery(folder / CACHE, entry["cluster"]["server"])
 
     def _subject(self, folder: Path, chart: Chart | Release, values: Json) -> list[str]:
         path = rebuild_chart(chart, folder / "chart") if isinstance(chart, Release) else chart.path.absolute()

@@ -13,8 +13,10 @@ from pathlib import Path
 from typing import Protocol
 from urllib.parse import unquote, urljoin, urlsplit
 
-from gatewright.helm.process import HelmError, HelmMissing, helm_version, run, workspace
+from gatewright.helm.errors import HelmError, HelmMissing
+from gatewright.helm.process import helm_version, run
 from gatewright.helm.store import DAMAGE, ChartStore, chart_version, crd_files, find_chart, read_mapping
+from gatewright.helm.workspace import workspace
 from gatewright.model.errors import GatewrightError
 from gatewright.model.objects import Json, dig
 from gatewright.model.redact import redact

@@ -1,0 +1,15 @@
+"""Failures of a Helm run, as our own types."""
+
+from gatewright.model.errors import GatewrightError
+
+
+class HelmError(GatewrightError):
+    """A Helm run failed."""
+
+
+class HelmMissing(HelmError):
+    """There is no usable helm program."""
+
+
+class HelmTimeout(HelmError):
+    """A Helm run was stopped at its deadline."""
