@@ -11,7 +11,7 @@ from typing import NoReturn, TypeVar
 import orjson
 import structlog
 from nats.aio.msg import Msg
-from opentelemetry import propagate
+from opentelemetry import propagate, trace
 from pydantic import BaseModel
 
 from gatewright.bus import subjects
@@ -175,7 +175,8 @@ class Bus:
 
     def encode(self, cluster: str, message: BaseModel, cause: str, id_: str = "") -> bytes:
         carrier: dict[str, str] = {}
-        propagate.inject(carrier)
+        if trace.get_current_span().get_span_context().is_valid:
+            propagate.inject(carrier)
         source, traceparent = f"gatewright/{self.name}", carrier.get("traceparent", "")
         return encode(message, source=source, cluster=cluster, cause=cause, traceparent=traceparent, id_=id_)
 

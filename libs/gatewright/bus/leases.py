@@ -28,6 +28,7 @@ from gatewright.model.tasks import first_of, until_next_tick, wait_up_to
 log = structlog.get_logger()
 
 _WRONG_REVISION = 10071
+_SLACK = 0.005  # a timer may fire a little early
 _SAFE_SHARE = 0.9  # of a term: the holder stops a little before anyone else may start
 
 
@@ -79,6 +80,7 @@ class Leases:
         self._process = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self._sessions, self._revision, self._deadline = 0, 0, 0.0
         self._renewed_on: Link | None = None
+        self._expiry: asyncio.TimerHandle | None = None
 
     @property
     def identity(self) -> str:
@@ -185,10 +187,17 @@ class Leases:
                 continue
             if not self._valid():
                 self._review.set()
-            self._revision, self._deadline, self._renewed_on = revision, began + self._term * _SAFE_SHARE, link
+            self._extend(revision, began + self._term * _SAFE_SHARE, link)
             await wait_up_to(self._renew_now, until_next_tick(self._term / 3, after=began))
             if (too_soon := began + 0.02 - time.monotonic()) > 0:
                 await asyncio.sleep(too_soon)
+
+    def _extend(self, revision: int, deadline: float, link: Link) -> None:
+        self._revision, self._deadline, self._renewed_on = revision, deadline, link
+        # Moved on with each renewal, so that it wakes nobody while all is well.
+        if self._expiry:
+            self._expiry.cancel()
+        self._expiry = asyncio.get_running_loop().call_later(deadline - time.monotonic() + _SLACK, self._review.set)
 
     def _end_session(self, why: str) -> None:
         if self.held:
@@ -209,9 +218,9 @@ class Leases:
                     await self._claim_free_clusters()
                     self._shed_load()
             now = time.monotonic()
-            moments = [self._deadline, *(seen.at + seen.member.term for seen in self._others())]
-            soonest = min((moment - now for moment in moments if moment > now), default=self._term)
-            await wait_up_to(self._review, min(soonest + 0.005, self._term / 6 if self._waiting else self._term))
+            silences = (seen.at + seen.member.term - now for seen in self._others())
+            routine = until_next_tick(self._term / 6 if self._waiting else self._term)
+            await wait_up_to(self._review, min([routine, *(left + _SLACK for left in silences if left > 0)]))
 
     def _others(self) -> list[_Seen]:
         return [seen for seen in self._members.values() if not seen.member.gone and not self._mine(seen.member)]

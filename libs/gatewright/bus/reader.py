@@ -12,11 +12,11 @@ from nats.aio.msg import Msg
 from gatewright.bus.errors import BusError
 from gatewright.bus.link import Link
 from gatewright.model.objects import parse_timestamp, timestamp
-from gatewright.model.tasks import wait_up_to
+from gatewright.model.tasks import until_next_tick, wait_up_to
 
 _IDLE_SECONDS = 3
 _NEWS_AFTER_SECONDS = 0.25
-_SILENCE_SECONDS = 2 * _IDLE_SECONDS + 1
+_SILENCE_SECONDS = 2 * _IDLE_SECONDS + 0.5
 
 
 class Stored(NamedTuple):
@@ -69,8 +69,8 @@ class Reader:
             if not created["num_pending"] and not created["delivered"]["consumer_seq"]:
                 self._end_replay()
             self._heard = time.monotonic()
-            while (left := self._heard + _SILENCE_SECONDS - time.monotonic()) > 0:
-                if await wait_up_to(self._broken, left):
+            while (silent_at := self._heard + _SILENCE_SECONDS) > time.monotonic():
+                if await wait_up_to(self._broken, until_next_tick(1, after=silent_at)):
                     break
         if self._failure and not isinstance(self._failure, BusError):
             raise self._failure

@@ -32,6 +32,10 @@ class Sync(NamedTuple):
         return self.state in ("synced", "absent")
 
 
+_KNOWN = {"synced": Sync("synced"), "absent": Sync("absent")}
+_INCOMPLETE = Sync("syncing", "events are missing and were asked for again")
+
+
 @dataclass
 class _Listing:
     """One epoch of one kind."""
@@ -61,7 +65,7 @@ class _Listing:
 
     @property
     def whole(self) -> bool:
-        return self.head[1:] == (len(self.objects), self.checksum)
+        return self.head[1] == len(self.objects) and self.head[2] == self.checksum
 
 
 class _KindView:
@@ -153,7 +157,7 @@ class Snapshot:
         view = self._view(kind.key)
         if view.status.state in ("syncing", "failing"):
             return Sync(view.status.state, view.status.reason or f"the {kind.watcher} watcher is still listing")
-        return Sync(view.status.state) if view.whole else Sync("syncing", "events are missing and were asked for again")
+        return _KNOWN[view.status.state] if view.whole else _INCOMPLETE
 
     def heard_lately(self, now: float) -> bool:
         """False once every watcher that ever reported has gone silent."""

@@ -4,9 +4,13 @@ import asyncio
 import ctypes
 import importlib
 import sys
+import time
 from typing import NoReturn
 
+from gatewright.model.tasks import until_next_tick
+
 _TRIM_SECONDS = 2
+_WORK_SECONDS = 0.1  # of processor time; less frees nothing worth the look
 _M_ARENA_MAX = -8
 
 
@@ -26,6 +30,9 @@ async def return_freed_memory() -> NoReturn:
     if not hasattr(libc, "malloc_trim"):
         await asyncio.Event().wait()
     libc.mallopt(_M_ARENA_MAX, 1)
+    trimmed_at = 0.0
     while True:
-        await asyncio.sleep(_TRIM_SECONDS)
-        libc.malloc_trim(0)
+        await asyncio.sleep(until_next_tick(_TRIM_SECONDS))
+        if time.process_time() - trimmed_at > _WORK_SECONDS:
+            libc.malloc_trim(0)
+            trimmed_at = time.process_time()

@@ -52,13 +52,21 @@ class Mirror:
         return self._snapshots[cluster]
 
     def sync(self, cluster: str, kind: Kind) -> Sync:
-        if kind.watcher not in self._live or not self._bus.connected:
-            return Sync("syncing", self._bus.problem or "catching up with the bus")
-        return self.snapshot(self._local if kind.management_only else cluster).sync(kind, time.monotonic())
+        return self.syncs(cluster, [kind])[0]
 
-    def waiting_for(self, cluster: str, kinds: Iterable[Kind]) -> str:
+    def syncs(self, cluster: str, kinds: Iterable[Kind]) -> list[Sync]:
+        live, now = self._live if self._bus.connected else (), time.monotonic()
+        local, own = self.snapshot(self._local), self.snapshot(cluster)
+        return [
+            (local if kind.management_only else own).sync(kind, now)
+            if kind.watcher in live
+            else Sync("syncing", self._bus.problem or "catching up with the bus")
+            for kind in kinds
+        ]
+
+    def waiting_for(self, cluster: str, kinds: Collection[Kind]) -> str:
         """Empty when all those kinds are synced or absent; else what is missing and why."""
-        missing = [(kind, sync) for kind in kinds if not (sync := self.sync(cluster, kind)).known]
+        missing = [(kind, sync) for kind, sync in zip(kinds, self.syncs(cluster, kinds), strict=True) if not sync.known]
         if not missing:
             return ""
         kind, sync = min(missing, key=lambda entry: entry[1].state != "failing")
@@ -124,7 +132,7 @@ class Mirror:
         self._announce(envelope.cluster)
 
     def _announce(self, cluster: str) -> None:
-        states = [self.sync(cluster, kind) for kind in self._kinds.values()]
+        states = self.syncs(cluster, self._kinds.values())
         if states != self._states.get(cluster):
             self._states[cluster] = states
             self._listener(cluster, (), Cause("a watch's state changed"))

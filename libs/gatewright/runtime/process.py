@@ -47,6 +47,15 @@ def _listen(address: str) -> socket.socket:
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stopping = asyncio.Event()
+
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second, to poll for the end and to renew a Date header."""
+        await self.on_tick(0)
+        await self.stopping.wait()
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Signals are ours: leases are given up before HTTP stops."""
@@ -67,6 +76,7 @@ async def _run(settings: Settings, factories: Sequence[Callable[[Settings], Serv
         ws="none",
         lifespan="off",
         proxy_headers=False,
+        date_header=False,
         timeout_graceful_shutdown=1,
     )
     server = _Server(config)
@@ -80,7 +90,7 @@ async def _run(settings: Settings, factories: Sequence[Callable[[Settings], Serv
     for task in done - {signalled}:
         log.error("a task ended; exiting", task=task.get_name(), exc_info=task.cancelled() or task.exception())
     await stop([signalled, trimming, *tasks.values()])
-    server.should_exit = True
+    server.stopping.set()
     await asyncio.wait([http])
     log.info("stopped")
     return 0 if done == {signalled} else 1
