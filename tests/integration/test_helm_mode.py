@@ -204,3 +204,29 @@ def test_an_unknown_version_leaves_the_running_istiod_alone(installed, version):
 def installed(module_cluster, module_mesh):
     install(module_cluster, module_mesh)
     return module_cluster
+
+
+def test_drift_among_many_classes_is_found_at_a_start(cluster, mesh):
+    """So many ConfigMaps are read as one list, which lacks both a deleted one and one that lost its label."""
+    names = [f"class-{number}" for number in range(30)]
+    for name in names:
+        cluster.make_class(name)
+    process = install(cluster, mesh)
+    configs = [("v1", "ConfigMap", OPERAND_NAMESPACE, f"istio-openshift-gateway-gatewayclass-{name}") for name in names]
+    before = [cluster.wait_exists(*config) for config in configs]
+    settle(cluster)
+    process.stop()
+
+    cluster.patch(*configs[0], {"data": {"deployment": "edited"}})
+    cluster.delete(*configs[1])
+    cluster.patch(*configs[2], {"metadata": {"labels": {"app.kubernetes.io/instance": None}}})
+    began = cluster.audit.mark()
+    mesh.serve()
+
+    def content(config):
+        return config and (config["data"], config["metadata"]["labels"])
+
+    wait_for(lambda: [content(cluster.get(*config)) for config in configs[:3]] == list(map(content, before[:3])))
+    settle(cluster)
+    written = [call.name for call in cluster.audit.writes(began) if call.resource != "events"]
+    assert sorted(written) == [config[3] for config in configs[:3]]

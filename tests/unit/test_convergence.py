@@ -1,5 +1,7 @@
 """The real fold and the real plan, under any mix of cluster changes, bad delivery and crashes."""
 
+from dataclasses import replace
+
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
@@ -36,6 +38,7 @@ class Convergence(RuleBasedStateMachine):
         self.watcher = Publisher(CHANGING, self.cluster.look)
         self.snapshot = Snapshot()
         self.delivered = []
+        self.intact = {}
 
     @initialize(installed=st.booleans())
     def begin(self, installed):
@@ -160,6 +163,8 @@ class Convergence(RuleBasedStateMachine):
             charts={version: ChartFacts(version) for version in VERSIONS},
         )
         result = plan(facts, SETTINGS)
+        assert plan(replace(facts, intact=self.intact), SETTINGS) == result, "the last pass changed a plan"
+        self.intact = result.intact
         steps = [step for step in Attempts().runnable(result) if self.still_true(facts, step.confirm)]
         steps = [step for step in steps if step.key != HELM_KEY] or steps
         for step in steps[: max(writes, 1)]:

@@ -151,6 +151,21 @@ def test_each_state_of_the_release_gives_its_known_plan():
     assert_golden("helm_mode", {name: told(make().plan()) for name, make in CASES.items()})
 
 
+def test_what_an_earlier_pass_found_intact_changes_no_plan():
+    ignoring = {"ignoreDrift": [{"kind": "Deployment", "paths": ["/spec/template/spec/containers/0/image"]}]}
+    edit = {"spec": {"template": {"spec": {"containers": [{"name": "pilot", "image": "edited"}]}}}}
+    edited, ignored = running(), running(spec=ignoring)
+    for case in (edited, ignored):
+        case.world.change(NAMES.istiod_ref, edit)
+    assert NAMES.istiod_ref in ignored.plan().intact.keys() - edited.plan().intact.keys()
+
+    cases = [edited, ignored, *(make() for make in CASES.values())]
+    memories = [intact for case in cases if (intact := case.plan().intact)]
+    for facts, settings in ((case.facts(), case.world.settings) for case in cases):
+        expected = plan(facts, settings)
+        assert all(plan(replace(facts, intact=intact), settings) == expected for intact in memories)
+
+
 def test_a_version_and_a_hub_that_failed_together_are_not_tried_apart():
     case = running("v1.29.6").asking(istio_version="v1.30.3", hub="wrong").deploy(STALLED).deploy()
     assert (case.releases.deployed.version, case.releases.deployed.values["global"]["hub"]) == (

@@ -160,7 +160,8 @@ class Kube:
 
     async def apply(self, obj: Json, *, manager: str = "") -> Json:
         """Server-side apply, forcing our fields. It creates a missing object unless the body has a uid."""
-        params = {"fieldManager": manager or self.manager, "force": "true"}
+        # An apply refuses unknown fields anyway. Validation would parse it once more, for keys that are given twice.
+        params = {"fieldManager": manager or self.manager, "force": "true", "fieldValidation": "Ignore"}
         path = await self.path(Ref.of(obj))
         return await self.send("PATCH", path, obj, content_type="application/apply-patch+yaml", params=params)
 

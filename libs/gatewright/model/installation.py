@@ -45,7 +45,7 @@ class Affinity(_Part):
 class Placement(_Part):
     node_selector: dict[str, str] = {}
     tolerations: list[Toleration] = []
-    affinity: Affinity = Affinity()
+    affinity: Affinity = Field(default_factory=Affinity)
 
     def pod_fields(self) -> Json:
         return {field: value for field, value in self.as_json().items() if value}
@@ -73,8 +73,8 @@ class InstallationSpec(_Part):
     kubeconfig_secret_ref: SecretName | None = Field(
         None, description="How to reach a hosted cluster. Absent for the cluster that Gatewright runs on."
     )
-    node_placement: Placement = Field(Placement(), description="Where istiod runs.")
-    gateway_placement: Placement = Field(Placement(), description="Where gateway proxies run.")
+    node_placement: Placement = Field(default_factory=Placement, description="Where istiod runs.")
+    gateway_placement: Placement = Field(default_factory=Placement, description="Where gateway proxies run.")
     image_pull_secrets: list[SecretName] = Field(
         [], max_length=16, description="Copied from the secrets namespace, and kept in step."
     )
@@ -121,10 +121,15 @@ class InstallationStatus(_Part):
     related_resources: list[RelatedResource] = []
 
 
+_EMPTY_SPEC = InstallationSpec()
+
+
 def spec_of(installation: Json | None) -> InstallationSpec:
     """An absent Installation has the empty spec."""
+    if installation is None:
+        return _EMPTY_SPEC
     try:
         return InstallationSpec.model_validate(dig(installation, "spec", default={}))
     except ValidationError as error:
         problems = "; ".join(f"spec.{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
-        raise InvalidSpec(f"Installation {name_of(installation or {})}: {problems}", "Correct its spec.") from None
+        raise InvalidSpec(f"Installation {name_of(installation)}: {problems}", "Correct its spec.") from None

@@ -5,6 +5,7 @@ import gzip
 import zlib
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 import orjson
@@ -43,6 +44,10 @@ class Release:
     sample: bool = False
     defaults: Json = field(default_factory=dict, repr=False)
     payload: str = field(default="", repr=False)
+
+    @cached_property
+    def by_ref(self) -> dict[Ref, Json]:
+        return {Ref.of(obj): obj for obj in self.objects}
 
 
 @dataclass(frozen=True)

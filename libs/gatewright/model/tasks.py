@@ -3,9 +3,13 @@
 import asyncio
 import random
 import time
-from collections.abc import Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_AT_ONCE = 8
 
 
 class Backoff:
@@ -36,6 +40,26 @@ async def wait_up_to(event: asyncio.Event, seconds: float | None) -> bool:
         async with asyncio.timeout(seconds):
             await event.wait()
     return event.is_set()
+
+
+async def for_each(items: Sequence[T], act: Callable[[T], Awaitable[object]]) -> None:
+    """Acts on a few at a time. After a failure no more are begun, and it is raised once the others have ended."""
+    queue, failures = iter(items), list[Exception]()
+
+    async def work() -> None:
+        try:
+            for item in queue:
+                if not failures:
+                    await act(item)
+        except Exception as error:
+            failures.append(error)
+
+    if len(items) > 1:
+        await asyncio.gather(*(work() for _ in items[:_AT_ONCE]))
+    elif items:  # without a task, which a repair would wait for
+        await work()
+    if failures:
+        raise failures[0]
 
 
 async def stop(tasks: Iterable[asyncio.Task[Any]]) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from gatewright.model.errors import GatewrightError
 
@@ -32,12 +33,14 @@ def normalize(version: str) -> str:
     return "v" + version.removeprefix("v")
 
 
+@lru_cache(maxsize=256)
 def minor(version: str) -> tuple[int, int]:
     """Major and minor number of an exact version or an alias."""
     first, second = re.split(r"[.-]", normalize(version)[1:])[:2]
     return int(first), int(second)
 
 
+@lru_cache(maxsize=256)
 def sort_key(version: str) -> SortKey:
     """Order exact versions as SemVer does: a prerelease comes before its release."""
     found = _EXACT.fullmatch(normalize(version))
@@ -48,6 +51,7 @@ def sort_key(version: str) -> SortKey:
     return int(found[1]), int(found[2]), int(found[3]), not prerelease, prerelease
 
 
+@lru_cache(maxsize=256)
 def matches(asked: str, exact: str) -> bool:
     """Whether `exact` is a version that `asked` can stand for. An alias never stands for a prerelease."""
     try:

@@ -10,7 +10,7 @@ from gatewright.helm.store import StoreError
 from gatewright.installer.decide import gateways, pull_secrets
 from gatewright.installer.decide.choices import Choices, choose
 from gatewright.installer.decide.extras import namespace_ref
-from gatewright.installer.decide.facts import ChartFacts, Facts, LiveCrd, Releases, Watched
+from gatewright.installer.decide.facts import ChartFacts, Comparison, Facts, LiveCrd, Releases, Watched
 from gatewright.installer.decide.values import PROXY_REF
 from gatewright.installer.inputs import KINDS
 from gatewright.installer.live import LiveCache
@@ -53,6 +53,7 @@ class Gatherer:
         self.crds = LiveCache(kube, [CRD], _summarize)
         self.releases = ReleaseReader(kube, settings)
         self.settled: dict[Ref, str] = {}
+        self.intact: dict[Ref, Comparison] = {}
         self.given: tuple[int, Json] | None = None
         self._sources = LiveCache(management, [kind for kind in watches if kind.management_only], lambda obj: obj)
         self._installation: Json | None = None
@@ -93,6 +94,7 @@ class Gatherer:
             unreadable=self.objects.denied,
             pull_secrets={ref.name: secret for ref, secret in sources.items()},
             settled=dict(self.settled),
+            intact=self.intact,
             given=self.given,
         )
 
@@ -138,4 +140,4 @@ class Gatherer:
 
 def _release_refs(releases: Releases) -> set[Ref]:
     current = (releases.last, releases.deployed, *releases.failed)
-    return {Ref.of(obj) for release in current if release for obj in release.objects}
+    return {ref for release in current if release for ref in release.by_ref}

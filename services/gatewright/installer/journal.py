@@ -1,5 +1,6 @@
 """What prompted the installer's work on one cluster, and what it says about that work on the bus."""
 
+import asyncio
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -47,6 +48,7 @@ _BURST_GAP_SECONDS, _LONGEST_BURST_SECONDS = 0.3, 15
 class Journal:
     def __init__(self, bus: Bus, cluster: str, settings: Settings) -> None:
         self.report: Report | None = None
+        self.news = asyncio.Event()  # set by any change that is not an echo
         self._bus, self._cluster, self._settings = bus, cluster, settings
         self._causes: dict[tuple[str, str, str], Cause] = {}  # since the cluster was last at rest, oldest first
         self._input: Cause | None = None  # the latest that could change the values
@@ -56,12 +58,11 @@ class Journal:
         self._reported: tuple[object, float] = (None, 0)
 
     def hear(self, deltas: Sequence[Delta], cause: Cause) -> None:
-        for delta in deltas[:_MEMORY] if cause.at else ():
+        news = [delta for delta in deltas[:_MEMORY] if not self._is_echo(delta)]
+        if news or not deltas:
+            self.news.set()
+        for delta in news if cause.at else ():
             kind = BY_KEY[delta.kind]
-            if kind in (GATEWAY_CLASS, INSTALLATION) and essence(delta.old, self._settings) == essence(
-                delta.new, self._settings
-            ):
-                continue  # the echo of a finalizer or a status
             if len(self._causes) < _MEMORY:
                 self._causes[kind.kind, *delta.key] = cause
             if (
@@ -159,6 +160,11 @@ class Journal:
     @property
     def behind(self) -> bool:
         return bool(self._unsent) or (self.report is not None and self._reported[0] is None)
+
+    def _is_echo(self, delta: Delta) -> bool:
+        """Whether only a finalizer or a status has changed, on a kind whose finalizers and status we write."""
+        ours = delta.kind in (GATEWAY_CLASS.key, INSTALLATION.key)
+        return ours and essence(delta.old, self._settings) == essence(delta.new, self._settings)
 
     def _warn(self, facts: Facts, reason: str, message: str, step: Action | None = None) -> None:
         log.warning(message, reason=reason)

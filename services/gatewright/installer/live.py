@@ -1,8 +1,9 @@
 """Whole objects from the API server, read again only when their watch shows another version."""
 
-import asyncio
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
 from gatewright.installer.decide.facts import Watched
@@ -10,11 +11,12 @@ from gatewright.kube.client import Kube
 from gatewright.kube.errors import Forbidden
 from gatewright.model.kind import Kind
 from gatewright.model.objects import Json, Ref, version_of
+from gatewright.model.tasks import for_each
 
 T = TypeVar("T")
 
 UNWATCHED_SECONDS = 20
-_AT_ONCE = 8
+_WORTH_A_LIST = 20
 
 
 class _Entry(NamedTuple, Generic[T]):
@@ -37,11 +39,9 @@ class LiveCache(Generic[T]):
         """An optional object that we may not read counts as absent, and shows in `denied`."""
         refs = list(refs)
         stale = [ref for ref in refs if not self._is_fresh(ref, watched)]
-        for start in range(0, len(stale), _AT_ONCE):
-            batch = stale[start : start + _AT_ONCE]
-            for error in await asyncio.gather(*(self._fetch(ref, optional) for ref in batch), return_exceptions=True):
-                if error:
-                    raise error
+        if len(stale) >= _WORTH_A_LIST:
+            stale = await self._list_many(stale, watched)
+        await for_each(stale, partial(self._fetch, optional=optional))
         return {ref: self._entries[ref].value for ref in refs}
 
     @property
@@ -62,7 +62,9 @@ class LiveCache(Generic[T]):
 
     def _is_fresh(self, ref: Ref, watched: Watched) -> bool:
         watches = [kind for kind in self._watches.get(ref.kind, ()) if kind.namespace in ("", ref.namespace)]
-        seen = next(filter(None, (watched[kind.key].get((ref.namespace, ref.name)) for kind in watches)), None)
+        seen = None
+        for kind in watches:
+            seen = seen or watched[kind.key].get((ref.namespace, ref.name))
         entry = self._entries.get(ref)
         if entry is None:
             # A watch by label cannot tell an absent object from one that lost the label.
@@ -74,7 +76,20 @@ class LiveCache(Generic[T]):
             return entry.version == version_of(seen)
         return time.monotonic() - entry.read_at < UNWATCHED_SECONDS
 
-    async def _fetch(self, ref: Ref, optional: bool) -> None:
+    async def _list_many(self, stale: list[Ref], watched: Watched) -> list[Ref]:
+        """Reads many objects of one label in one request, as after an upgrade with many classes. Returns the rest."""
+        left = dict.fromkeys(stale)
+        for kind in (kind for kinds in self._watches.values() for kind in kinds if kind.label_selector):
+            shown = (ref for ref in left if ref.kind == kind.kind and (ref.namespace, ref.name) in watched[kind.key])
+            if len(list(shown)) >= _WORTH_A_LIST:
+                with suppress(Forbidden):  # the single reads say which
+                    for obj in await self._kube.list_all(kind.ref("", kind.namespace), labels=kind.label_selector):
+                        if (ref := Ref.of(obj)) in left:
+                            self.put(ref, obj)
+                            del left[ref]
+        return list(left)
+
+    async def _fetch(self, ref: Ref, *, optional: bool) -> None:
         try:
             self.put(ref, await self._kube.get(ref))
         except Forbidden as error:

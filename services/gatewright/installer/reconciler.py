@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import suppress
+from functools import partial
 from typing import NoReturn
 
 import structlog
@@ -12,7 +13,7 @@ from gatewright.bus.leases import Lease
 from gatewright.installer.act import Actor
 from gatewright.installer.attempts import Attempts
 from gatewright.installer.decide.actions import HELM_KEY, Action, Plan
-from gatewright.installer.decide.choices import choose, our_classes
+from gatewright.installer.decide.choices import mode_of, our_classes
 from gatewright.installer.decide.facts import Facts
 from gatewright.installer.decide.plan import plan as decide
 from gatewright.installer.decide.verdict import Failure, verdict, waiting
@@ -25,14 +26,14 @@ from gatewright.kube.client import Kube
 from gatewright.kube.errors import Conflict, Forbidden, KubeError, NotFound
 from gatewright.model.conditions import CLASS_CONDITIONS, condition
 from gatewright.model.errors import GatewrightError
-from gatewright.model.installation import InvalidSpec
+from gatewright.model.installation import InvalidSpec, spec_of
 from gatewright.model.kind import Kind
-from gatewright.model.kinds import GATEWAY, GATEWAY_POLICY, NODE
+from gatewright.model.kinds import GATEWAY, GATEWAY_CLASS, GATEWAY_POLICY, NODE
 from gatewright.model.objects import condition_of, dig, is_deleting, parse_timestamp
 from gatewright.model.olm_kinds import CSV
 from gatewright.model.reports import Report, Subject
 from gatewright.model.settings import Settings
-from gatewright.model.tasks import wait_up_to
+from gatewright.model.tasks import for_each, wait_up_to
 from gatewright.runtime.cluster import Cluster, secret_name
 from gatewright.runtime.metrics import PASS_SECONDS
 from gatewright.runtime.tracing import span
@@ -42,7 +43,7 @@ log = structlog.get_logger()
 _IDLE_SECONDS = 30
 _RETRY_SECONDS = 2
 _STALE_SECONDS = 0.25
-_AT_ONCE = 8
+_ECHO_SECONDS_PER_CLASS = 0.003
 _HELM_YIELDS = 3  # rounds in which quick writes may go first
 _FREEING_SECONDS = 30
 
@@ -63,6 +64,7 @@ class Reconciler:
     async def run(self) -> NoReturn:
         while True:
             self._cluster.changed.clear()
+            self._journal.news.clear()
             try:
                 with self._lease.working():
                     pause = await self._look()
@@ -74,9 +76,16 @@ class Reconciler:
                 reason = "ReadDenied" if isinstance(error, Forbidden) else "ApiServerFailing"
                 pause = await self._wait(self._seen(), Failure(reason, str(error)))
             if pause > 0:
-                await wait_up_to(self._cluster.changed, min(pause, 1) if self._journal.behind else pause)
+                await self._rest(min(pause, 1) if self._journal.behind else pause)
             else:
                 await asyncio.sleep(0)
+
+    async def _rest(self, seconds: float) -> None:
+        """News ends it at once. The echoes of finalizers and statuses, one from each class, wait to share a pass."""
+        until = time.monotonic() + seconds
+        if await wait_up_to(self._cluster.changed, seconds) and not self._journal.news.is_set():
+            patience = _ECHO_SECONDS_PER_CLASS * len(self._cluster.snapshot.objects(GATEWAY_CLASS))
+            await wait_up_to(self._journal.news, min(patience, until - time.monotonic()))
 
     def _seen(self) -> Facts:
         """The snapshot as it is now; it goes on changing while a pass waits for the API server."""
@@ -95,9 +104,9 @@ class Reconciler:
         # Acting on an old picture of Gateways is harmless, and must not hold up a repair of istiod.
         spared = {GATEWAY.key, GATEWAY_POLICY.key}
         with suppress(InvalidSpec):
-            choices = choose(seen, self._settings)
-            spared |= {CSV.key} if choices.mode == "helm" else set()
-            spared |= {NODE.key} if choices.spec.replicas != "Auto" else set()
+            spec = spec_of(seen.installation)
+            spared |= {CSV.key} if mode_of(spec, self._settings) == "helm" else set()
+            spared |= {NODE.key} if spec.replicas != "Auto" else set()
         return [kind for kind in KINDS if kind.key not in spared]
 
     async def _look(self) -> float:
@@ -118,6 +127,7 @@ class Reconciler:
             facts = await self._gatherer.gather(seen.watched, seen.absent)
             self._waiting_since, self._told = None, ""
             plan = decide(facts, self._settings)
+            self._gatherer.intact = plan.intact
             pause = await self._carry_out(facts, plan)
         PASS_SECONDS.record(time.monotonic() - began, {"cluster": self._cluster.name})
         if pause >= _RETRY_SECONDS / 2 and not self._attempts.awaiting_echo:
@@ -154,7 +164,7 @@ class Reconciler:
             pauses.append(_STALE_SECONDS)
 
         quick, slow = [s for s in steps if s.key != HELM_KEY], [s for s in steps if s.key == HELM_KEY]
-        await self._run_all(quick, facts)
+        await for_each(quick, partial(self._run, facts=facts))
         if slow or not quick:
             # After quick writes the next round knows better; reporting now would only make conditions flicker.
             self._journal.warn(facts, plan)
@@ -166,20 +176,6 @@ class Reconciler:
         if plan.mode and not plan.actions and not plan.suspended:
             await self._finish_leaving(facts)
         return 0 if steps else min(pause for pause in pauses if pause)
-
-    async def _run_all(self, steps: list[Action], facts: Facts) -> None:
-        queue = iter(steps)
-
-        async def work() -> None:
-            for step in queue:
-                await self._run(step, facts)
-
-        if len(steps) == 1:
-            return await work()
-        for error in await asyncio.gather(*(work() for _ in steps[:_AT_ONCE]), return_exceptions=True):
-            if error:
-                raise error
-        return None
 
     async def _run(self, step: Action, facts: Facts) -> None:
         cause = self._journal.cause_of(step)

@@ -12,32 +12,29 @@ import structlog
 
 from gatewright.bus import subjects
 from gatewright.bus.codec import is_earlier
-from gatewright.bus.errors import LeaseLost
 from gatewright.bus.leases import Lease
 from gatewright.bus.reader import Stored
 from gatewright.kube.client import Kube
-from gatewright.kube.errors import Conflict, Forbidden, Invalid, KubeError, NotFound
+from gatewright.kube.errors import Conflict, Forbidden, Invalid, NotFound
 from gatewright.model.events import Envelope
 from gatewright.model.kinds import GATEWAY_CLASS
 from gatewright.model.names import CLUSTER_ID_ANNOTATION
-from gatewright.model.objects import Json, Ref, annotations_of, timestamp, version_of
+from gatewright.model.objects import annotations_of
 from gatewright.model.reports import HistoryEntry, Report
 from gatewright.model.settings import Settings
 from gatewright.model.snapshot import Delta
-from gatewright.model.tasks import Backoff, first_of, wait_up_to
+from gatewright.model.tasks import first_of
 from gatewright.runtime.cluster import Cluster
 from gatewright.runtime.mirror import Cause
 from gatewright.runtime.service import Service, supervise
-from gatewright.runtime.tracing import span
 from gatewright.status import cluster_operators
 from gatewright.status.events import emit, event_for
-from gatewright.status.statuses import class_patch, installation_patch
+from gatewright.status.writer import StatusWriter
 
 log = structlog.get_logger()
 
 _EVENT_SECONDS = 300  # an older entry is history, not news
 _EVENT_BACKLOG = 1000
-_AT_ONCE = 8
 _OPERATOR_KINDS = {kind.key for kind in cluster_operators.KINDS}
 
 
@@ -76,7 +73,7 @@ class Status(Service):
     async def lead(self, cluster: Cluster, lease: Lease) -> None:
         kube, inbox = cluster.kube.guarded(lease.check), self._inboxes[cluster.name]
         await first_of(
-            self._keep_statuses(cluster, inbox, kube, self.management.guarded(lease.check)),
+            StatusWriter(cluster, kube, self.management.guarded(lease.check), lambda: inbox.report).run(),
             supervise("events", partial(self._emit_events, inbox, kube)),
             supervise("cluster operators", partial(self._keep_operators, cluster, inbox, kube)),
         )
@@ -99,48 +96,6 @@ class Status(Service):
             if len(inbox.entries) > _EVENT_BACKLOG:
                 del inbox.entries[next(iter(inbox.entries))]
             inbox.new_entries.set()
-
-    async def _keep_statuses(self, cluster: Cluster, inbox: _Inbox, kube: Kube, management: Kube) -> NoReturn:
-        backoff, told = Backoff(0.1, 5), ""
-        # The version of each object that our last patch was made from: until the watch shows another, it is outdated.
-        patched: dict[Ref, str] = {}
-        while True:
-            cluster.changed.clear()
-            errors: list[BaseException] = []
-            if envelope := inbox.report:
-                targets = [(kube, each, class_patch) for each in cluster.snapshot.objects(GATEWAY_CLASS).values()]
-                targets += [(management, cluster.installation, installation_patch)] if cluster.installation else []
-                patched = {Ref.of(o): version_of(o) for _, o, _ in targets if patched.get(Ref.of(o)) == version_of(o)}
-                now = timestamp(time.time())
-                due = [
-                    partial(self._write, client, obj, patch, patched, envelope.traceparent)
-                    for client, obj, make in targets
-                    if Ref.of(obj) not in patched and (patch := make(obj, envelope.data, now))
-                ]
-                for start in range(0, len(due), _AT_ONCE):
-                    if inbox.report is not envelope:
-                        break
-                    batch = (write() for write in due[start : start + _AT_ONCE])
-                    errors += filter(None, await asyncio.gather(*batch, return_exceptions=True))
-            for error in errors:
-                if not isinstance(error, KubeError | LeaseLost):
-                    raise error
-            if errors and str(errors[0]) != told:
-                log.warning("cannot write a status; trying again", error=str(errors[0]))
-            told = str(errors[0]) if errors else ""
-            if not errors:
-                backoff.reset()
-            await wait_up_to(cluster.changed, backoff.pause() if errors else None)
-
-    async def _write(self, kube: Kube, obj: Json, patch: Json, patched: dict[Ref, str], traceparent: str) -> None:
-        ref = Ref.of(obj)
-        with span("status", traceparent, object=str(ref)):
-            try:
-                await kube.patch(ref, patch, subresource="status")
-                log.info("wrote status", object=str(ref))
-            except (Conflict, NotFound):
-                pass  # it has changed, and its watch will say how
-            patched[ref] = version_of(obj)
 
     async def _emit_events(self, inbox: _Inbox, kube: Kube) -> NoReturn:
         while True:

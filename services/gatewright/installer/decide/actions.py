@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from gatewright.installer.decide.facts import Comparison
 from gatewright.model.conditions import READY, Condition, condition
 from gatewright.model.kind import Kind
 from gatewright.model.objects import Json, Ref
@@ -113,6 +114,7 @@ class Plan:
     arriving: set[str] = field(default_factory=set)  # classes that the release does not have yet
     crd_owners: dict[str, str] = field(default_factory=dict)
     related: list[Ref] = field(default_factory=list)  # what we keep in place
+    intact: dict[Ref, Comparison] = field(default_factory=dict, repr=False)  # comparisons that found no drift
     warnings: dict[str, str] = field(default_factory=dict)  # message to Event reason
     value_problems: list[str] = field(default_factory=list)
     unknown_gates: list[str] = field(default_factory=list)

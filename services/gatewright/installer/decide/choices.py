@@ -1,6 +1,7 @@
 """What the admin asked for. A class's annotation beats the Installation, which beats the process's settings."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from gatewright.installer.decide.actions import Plan
 from gatewright.installer.decide.facts import Facts
@@ -33,7 +34,7 @@ class Choices:
     def gate(self, gate: Gate) -> bool:
         return is_on(gate, self.gates)
 
-    @property
+    @cached_property
     def served(self) -> list[str]:
         """The classes that get an entry in the values. One that is being deleted counts until it is gone."""
         return [name for name in map(name_of, self.classes) if name not in self.refused]
@@ -69,8 +70,7 @@ def our_classes(facts: Facts, settings: Settings) -> list[Json]:
 def choose(facts: Facts, settings: Settings) -> Choices:
     """Needs only `watched`, `hosted` and `installation` of the facts. Raises `InvalidSpec`."""
     spec = spec_of(facts.installation)
-    gates = settings.feature_gates | spec.gates
-    mode = _mode(spec, settings, gates)
+    mode = mode_of(spec, settings)
     leaving = facts.hosted and is_deleting(facts.installation)
     classes = our_classes(facts, settings)
     live = [] if leaving else [each for each in classes if not is_deleting(each)]
@@ -81,7 +81,7 @@ def choose(facts: Facts, settings: Settings) -> Choices:
         settings=settings,
         spec=spec,
         mode=mode,
-        gates=gates,
+        gates=settings.feature_gates | spec.gates,
         openshift=detected if settings.platform == "auto" else settings.platform == "openshift",
         leaving=leaving,
         classes=classes,
@@ -112,12 +112,12 @@ def tell_lost_overrides(plan: Plan, choices: Choices) -> None:
             plan.class_conditions.setdefault(name_of(each), []).append(told)
 
 
-def _mode(spec: InstallationSpec, settings: Settings, gates: dict[str, bool]) -> Mode:
+def mode_of(spec: InstallationSpec, settings: Settings) -> Mode:
     if spec.mode:
         return "helm" if spec.mode == "Helm" else "olm"
     if settings.mode and Gate.WITHOUT_OLM not in spec.gates:
         return settings.mode
-    return "helm" if is_on(Gate.WITHOUT_OLM, gates) else "olm"
+    return "helm" if is_on(Gate.WITHOUT_OLM, settings.feature_gates | spec.gates) else "olm"
 
 
 def _overrides(gateway_class: Json | None, settings: Settings, mode: Mode) -> dict[str, str]:

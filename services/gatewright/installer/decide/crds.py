@@ -62,9 +62,8 @@ class _Keeper:
         if live is None:
             self._write(wanted, why=f"created {CRD.ref(wanted.name)}")
             return _State(Owner.US, "not created yet", passing=True)
-        seen = _as_object(live)
-        owner = owner_of(seen, self.claims, self.choices.settings)
-        if is_deleting(seen):
+        owner = owner_of(live.stub, self.claims, self.choices.settings)
+        if is_deleting(live.stub):
             return _State(Owner.OLM if owner is Owner.NOBODY else owner, "it is being deleted")
         replaced = owner in (Owner.US, Owner.NOBODY) and self._take_care(wanted, live, adopt=owner is Owner.NOBODY)
         owner = Owner.US if owner is Owner.NOBODY else owner
@@ -80,7 +79,9 @@ class _Keeper:
 
     def _take_care(self, wanted: CrdSummary, live: LiveCrd, *, adopt: bool) -> bool:
         """Whether its spec is being replaced."""
-        ref, seen = CRD.ref(wanted.name), _as_object(live)
+        if not adopt and wanted.digest == live.summary.digest:
+            return False
+        ref, seen = CRD.ref(wanted.name), live.stub
         adoption: Json = {"reason": "CRDAdopted", "why": f"adopted {ref}, which no operator claims", "confirm": _CLAIMS}
         if self._is_improvement(wanted, live) and self._keeps_stored_versions(wanted, live):
             update = {"reason": "CRDUpdated", "why": f"updated {ref} to that of Istio {self.chart.version}"}
@@ -111,7 +112,7 @@ class _Keeper:
 
     def _version_of(self, live: LiveCrd) -> str:
         """The newest Istio version that is known to ship this very spec."""
-        name, digest, notes = live.summary.name, live.summary.digest, annotations_of(_as_object(live))
+        name, digest, notes = live.summary.name, live.summary.digest, annotations_of(live.stub)
         versions = [
             chart.version
             for chart in self.facts.charts.values()
@@ -143,19 +144,15 @@ class _Keeper:
         )
 
 
-def _as_object(live: LiveCrd) -> Json:
-    return CRD.ref(live.summary.name).stub(**live.metadata)
-
-
 def _tell(plan: Plan, choices: Choices, states: dict[str, _State]) -> None:
     unready = [state for state in states.values() if state.problem]
     was_ready = condition_of(choices.leader, CRDS_READY).get("status") == "True"
     owners = {state.owner for state in states.values()}
-    listing = "".join(
-        f"\n- {name}: {state.owner}" + (f" (not ready: {state.problem})" if state.problem else "")
-        for name, state in states.items()
-    )
     if unready and not (was_ready and all(state.passing for state in unready)):
+        listing = "".join(
+            f"\n- {name}: {state.owner}" + (f" (not ready: {state.problem})" if state.problem else "")
+            for name, state in states.items()
+        )
         theirs = any(state.owner is not Owner.US for state in unready)
         advice = "; Gatewright does not write those of others, so have their owner update them" if theirs else ""
         plan.say(CRDS_READY, False, "NotReady", f"not all CRDs are ready{advice}{listing}")

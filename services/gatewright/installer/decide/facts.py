@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from gatewright.model.events import Key
 from gatewright.model.kind import Kind
+from gatewright.model.kinds import CRD
 from gatewright.model.objects import Json, Ref
 from gatewright.model.release import CrdSummary, Release
 
 Watched = Mapping[str, Mapping[Key, Json]]
+Comparison = tuple[Json, Json | None, list[str]]  # the manifest's object, the live one, and the ignored fields
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,11 @@ class LiveCrd:
     metadata: Json
     stored_versions: tuple[str, ...] = ()
     established: bool = True
+
+    @cached_property
+    def stub(self) -> Json:
+        """The object, with its metadata alone."""
+        return CRD.ref(self.summary.name).stub(**self.metadata)
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,7 @@ class Facts:
     crds: Mapping[str, LiveCrd] = field(default_factory=dict)  # the charts' CRDs that exist
     pull_secrets: Mapping[str, Json | None] = field(default_factory=dict, repr=False)  # the sources, by name
     settled: Mapping[Ref, str] = field(default_factory=dict)  # differences that a write of ours did not remove
+    intact: Mapping[Ref, Comparison] = field(default_factory=dict, repr=False)  # the last plan's; it only saves time
     # Our last Helm run's revision and values. Were Helm to store them otherwise, it would be run again for ever.
     given: tuple[int, Json] | None = field(default=None, repr=False)
     fips: bool = False

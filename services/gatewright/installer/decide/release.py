@@ -8,12 +8,12 @@ from gatewright.installer.decide.facts import Facts
 from gatewright.installer.decide.images import IMAGES_LABEL, image_settings
 from gatewright.installer.decide.objects import ensure, field_names
 from gatewright.installer.decide.record import Record, identity, record_secret
-from gatewright.installer.decide.repair import drifted, pins, repair
+from gatewright.installer.decide.repair import pins, repair
 from gatewright.installer.decide.target import Aim, Target
 from gatewright.model.gates import Gate
 from gatewright.model.kinds import GATEWAY_CLASS
 from gatewright.model.names import OWN_PREFIX
-from gatewright.model.objects import Json, Ref, dig, digest
+from gatewright.model.objects import Ref, dig, digest
 from gatewright.model.olm_kinds import ISTIO, ISTIO_REVISION
 from gatewright.model.release import Release
 
@@ -56,12 +56,13 @@ def converge(aim: Aim, target: Target | None, record: Record, needs: tuple[str, 
     deploy = target and _deploy(facts, choices, target, (*needs, key_of(settings.record_ref)))
 
     if deployed:
+        repair(plan, facts, choices, deployed, needs=needs[:1])
         if IMAGES_LABEL not in deployed.labels and not record.adopted_with:
             record = record.model_copy(update={"adopted_with": image_settings(settings, deployed.version)})
         # A run that Helm calls failed may still have changed istiod's pods, so it is on trial too.
         tried = facts.releases.last or deployed
         is_target = target is not None and (tried.version, tried.values) == (target.version, target.values)
-        if _is_good(facts, choices, deployed):
+        if _is_good(plan, facts, settings.istiod_ref):
             good = deployed if not good or identity(good) != identity(deployed) else good
         elif (
             good
@@ -70,7 +71,6 @@ def converge(aim: Aim, target: Target | None, record: Record, needs: tuple[str, 
             and (cause := _failed_trial(plan, facts, choices, tried, good))
         ):
             record = record.model_copy(update={"hold": aim.new_hold(tried, good, cause)})
-        repair(plan, facts, choices, deployed, needs=needs[:1])
     if good:
         labels = {key: value for key, value in good.labels.items() if key.startswith(OWN_PREFIX)}
         record = record.model_copy(update={"good": identity(good), "good_labels": labels})
@@ -125,18 +125,14 @@ def _deploy(facts: Facts, choices: Choices, target: Target, needs: tuple[str, ..
     )
 
 
-def _istiod_in(release: Release, choices: Choices) -> Json | None:
-    return next((obj for obj in release.objects if Ref.of(obj) == choices.settings.istiod_ref), None)
-
-
 def _pods(release: Release, choices: Choices) -> object:
-    return dig(_istiod_in(release, choices), "spec", "template")
+    return dig(release.by_ref.get(choices.settings.istiod_ref), "spec", "template")
 
 
-def _is_good(facts: Facts, choices: Choices, deployed: Release) -> bool:
-    wanted, live = _istiod_in(deployed, choices), facts.live.get(choices.settings.istiod_ref)
-    settled = choices.settings.istiod_ref in facts.settled
-    return bool(wanted and live and istiod.is_rolled_out(live) and (settled or not drifted(wanted, live, choices)))
+def _is_good(plan: Plan, facts: Facts, istiod_ref: Ref) -> bool:
+    """Whether istiod has rolled out as the deployed release has it."""
+    as_deployed = istiod_ref in plan.intact or istiod_ref in facts.settled
+    return as_deployed and istiod.is_rolled_out(facts.live.get(istiod_ref))
 
 
 def _failed_trial(plan: Plan, facts: Facts, choices: Choices, tried: Release, good: Release) -> str:

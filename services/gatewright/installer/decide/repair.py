@@ -9,7 +9,7 @@ from gatewright.installer.decide.drift import Path, differences, keep_live, pars
 from gatewright.installer.decide.facts import Facts
 from gatewright.installer.decide.objects import ensure, fold_string_data
 from gatewright.model.names import Names
-from gatewright.model.objects import Json, Ref, dig, merge, version_of
+from gatewright.model.objects import Json, Ref, dig, is_deleting, merge, version_of
 from gatewright.model.release import Pin, Release
 
 RELEASE_ANNOTATION = "meta.helm.sh/release-name"
@@ -33,18 +33,28 @@ def as_deployed(obj: Json, names: Names, *, namespaced: bool) -> Json:
 
 
 def repair(plan: Plan, facts: Facts, choices: Choices, release: Release, needs: tuple[str, ...]) -> None:
-    # A failed upgrade is tried again, so undoing its writes in between would only restart istiod again and again.
-    attempted = [(Ref.of(obj), obj) for failed in facts.releases.failed for obj in failed.objects]
-    for obj in release.objects:
-        ref = Ref.of(obj)
+    for ref, obj in release.by_ref.items():
         live = facts.live.get(ref)
-        if live and any(ref == tried and not drifted(body, live, choices) for tried, body in attempted):
+        comparison = (obj, live, _ignored(ref, choices))
+        # Unchanged objects are the very same dicts as in the last pass, so this is quick.
+        if facts.intact.get(ref) == comparison:
+            plan.intact[ref] = comparison
             plan.related.append(ref)
-        else:
-            ensure(plan, facts, _body(obj, live, choices), in_release=True, needs=needs)
+        elif live and _is_from_failed_run(ref, live, facts, choices) and _drifted(obj, live, choices):
+            plan.related.append(ref)
+        elif not ensure(plan, facts, _body(obj, live, choices), in_release=True, needs=needs) and not (
+            is_deleting(live) or ref in facts.settled
+        ):
+            plan.intact[ref] = comparison
 
 
-def drifted(obj: Json, live: Json, choices: Choices) -> bool:
+def _is_from_failed_run(ref: Ref, live: Json, facts: Facts, choices: Choices) -> bool:
+    """A failed upgrade is tried again, so undoing its writes in between would only restart istiod again and again."""
+    tried = [failed.by_ref[ref] for failed in facts.releases.failed if ref in failed.by_ref]
+    return not all(_drifted(obj, live, choices) for obj in tried)
+
+
+def _drifted(obj: Json, live: Json, choices: Choices) -> bool:
     return bool(differences(_body(obj, live, choices), live))
 
 
@@ -52,8 +62,7 @@ def pins(facts: Facts, choices: Choices) -> tuple[Pin, ...]:
     """The live values that a Helm upgrade must not change."""
     found: list[Pin] = []
     release = facts.releases.deployed or facts.releases.last
-    for obj in release.objects if release else ():
-        ref = Ref.of(obj)
+    for ref, obj in release.by_ref.items() if release else ():
         live = facts.live.get(ref)
         if live:
             found += [Pin(ref, at, value_at(live, parse_pointer(at))) for at in _ignored(ref, choices)]
