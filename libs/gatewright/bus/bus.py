@@ -15,7 +15,7 @@ from opentelemetry import propagate, trace
 from pydantic import BaseModel
 
 from gatewright.bus import subjects
-from gatewright.bus.codec import decode, encode, new_id
+from gatewright.bus.codec import decode, encode
 from gatewright.bus.errors import BusError, Garbage, Refused
 from gatewright.bus.link import Link
 from gatewright.bus.reader import Reader, Stored
@@ -102,8 +102,8 @@ class Bus:
 
     async def store(self, subject: str, cluster: str, message: BaseModel, cause: str, id_: str = "") -> None:
         """Publishes into a stream. Give an id to make a second attempt harmless."""
-        id_ = id_ or new_id()
-        await self.link.jetstream(subject, self.encode(cluster, message, cause, id_), headers={"Nats-Msg-Id": id_})
+        headers = {"Nats-Msg-Id": id_} if id_ else None
+        await self.link.jetstream(subject, self.encode(cluster, message, cause, id_), headers=headers)
 
     async def follow(
         self,

@@ -2,8 +2,8 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 import nats.errors
 import orjson
@@ -36,23 +36,24 @@ class Link:
             self.closed.set()
 
         try:
-            async with _cancellable(), asyncio.timeout(2 * _CONNECT_SECONDS):
-                await self._client.connect(
-                    url,
-                    name=name,
-                    user=settings.nats_user or None,
-                    password=settings.nats_password.get_secret_value() or None,
-                    tls=_tls(url, settings),
-                    inbox_prefix=inbox_prefix(settings.nats_user),
-                    allow_reconnect=False,
-                    max_reconnect_attempts=1,
-                    reconnect_time_wait=0,
-                    connect_timeout=_CONNECT_SECONDS,
-                    ping_interval=_PING_SECONDS,
-                    error_cb=on_error,
-                    disconnected_cb=on_closed,
-                    closed_cb=on_closed,
-                )
+            with _cancellable():
+                async with asyncio.timeout(2 * _CONNECT_SECONDS):
+                    await self._client.connect(
+                        url,
+                        name=name,
+                        user=settings.nats_user or None,
+                        password=settings.nats_password.get_secret_value() or None,
+                        tls=_tls(url, settings),
+                        inbox_prefix=inbox_prefix(settings.nats_user),
+                        allow_reconnect=False,
+                        max_reconnect_attempts=1,
+                        reconnect_time_wait=0,
+                        connect_timeout=_CONNECT_SECONDS,
+                        ping_interval=_PING_SECONDS,
+                        error_cb=on_error,
+                        disconnected_cb=on_closed,
+                        closed_cb=on_closed,
+                    )
         except (OSError, nats.errors.Error) as error:
             raise BusError(
                 redact(f"cannot connect to NATS at {url}: {self.last_error or _describe(error)}"),
@@ -64,18 +65,18 @@ class Link:
         for request in self._unanswered:  # the client would let them wait out their time
             if not request.expired():
                 request.reschedule(0)
-        with suppress(Exception):
-            async with _cancellable(), asyncio.timeout(0.5):  # a frozen server never takes the last bytes
+        with suppress(Exception), _cancellable():
+            async with asyncio.timeout(0.5):  # a frozen server never takes the last bytes
                 await self._client.close()
 
     async def send(self, subject: str, body: bytes) -> None:
-        async with self._failures():
+        with self._failures():
             await self._client.publish(subject, body)
 
     async def request(
         self, subject: str, body: bytes, *, headers: dict[str, str] | None = None, seconds: float = REQUEST_SECONDS
     ) -> bytes:
-        async with self._failures():
+        with self._failures():
             async with asyncio.timeout(None) as request:
                 self._unanswered.add(request)
                 try:
@@ -106,23 +107,22 @@ class Link:
 
     @asynccontextmanager
     async def subscribed(self, subject: str, receive: Callable[[Msg], Awaitable[None]]) -> AsyncIterator[None]:
-        async with self._failures():
+        with self._failures():
             subscription = await self._client.subscribe(subject, cb=receive)
         try:
             yield
         finally:
             if not self.closed.is_set():
-                with suppress(nats.errors.Error):
-                    async with _cancellable():
-                        await subscription.unsubscribe()
+                with suppress(nats.errors.Error), _cancellable():
+                    await subscription.unsubscribe()
 
-    @asynccontextmanager
-    async def _failures(self) -> AsyncIterator[None]:
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
         if self.closed.is_set():
             raise BusError("the connection to NATS is closed")
         self.last_error = ""
         try:
-            async with _cancellable():
+            with _cancellable():
                 yield
         except nats.errors.NoRespondersError:
             raise NoResponder("no service answers on the bus", "Check that it is running.") from None
@@ -131,8 +131,8 @@ class Link:
             raise BusError(f"NATS failed: {self.last_error or _describe(error)}") from None
 
 
-@asynccontextmanager
-async def _cancellable() -> AsyncIterator[None]:
+@contextmanager
+def _cancellable() -> Iterator[None]:
     """The client swallows a cancellation that arrives while it flushes or closes, or turns it into an error."""
     task = asyncio.current_task()
     cancellations = task.cancelling() if task else 0

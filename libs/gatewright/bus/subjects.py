@@ -41,12 +41,13 @@ def change(group: str, cluster: str, kind: str, namespace: str, name: str) -> st
     return f"gatewright.state.{group}.{token(cluster)}.{kind}.{token(namespace)}.{token(name)}"
 
 
-def marker(group: str, cluster: str) -> str:
-    return f"gatewright.state.{group}.{token(cluster)}.{_MARKER}"
+def marker(group: str, cluster: str | None = None) -> str:
+    """Here and below, a cluster of None means all."""
+    return f"gatewright.state.{group}.{_cluster(cluster)}.{_MARKER}"
 
 
 def state(group: str, cluster: str | None = None, kind: str = "") -> str:
-    """A filter. Here and below, a cluster of None means all."""
+    """A filter."""
     return ".".join(filter(None, ("gatewright.state", group, _cluster(cluster), kind, ">")))
 
 

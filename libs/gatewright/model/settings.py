@@ -14,6 +14,7 @@ from gatewright.model.versions import is_exact
 from gatewright.model.yamltext import YamlError, load_one
 
 Mode = Literal["helm", "olm"]
+LONGEST_LEASE_SECONDS = 120
 
 
 def _from_commas(value: Any) -> Any:
@@ -158,7 +159,7 @@ class Settings(Names):
         default_factory=EndpointSettings, description="Sources, priorities and filters of the host name inventory."
     )
 
-    lease_seconds: float = Field(3, ge=1, le=120, description="How long a silent leader keeps its clusters.")
+    lease_seconds: float = Field(3, ge=1, le=LONGEST_LEASE_SECONDS, description="How long a silent leader keeps its clusters.")
     heartbeat_seconds: float = Field(5, ge=0.2, description="How often watchers report. Three missed mean failing.")
     watch_silence_seconds: float = Field(90, ge=1, description="A watch that is silent this long is opened again.")
     relist_seconds: float = Field(600, ge=1, le=1500, description="How often each kind is listed again.")

@@ -16,7 +16,7 @@ from gatewright.model.errors import GatewrightError
 from gatewright.model.kind import Kind
 from gatewright.model.kinds import INSTALLATION, SOURCE_SECRET
 from gatewright.model.reports import Member
-from gatewright.model.settings import Settings
+from gatewright.model.settings import LONGEST_LEASE_SECONDS, Settings
 from gatewright.model.snapshot import Delta
 from gatewright.model.tasks import Backoff, first_of, stop, wait_up_to
 from gatewright.runtime import VERSION, metrics
@@ -66,7 +66,9 @@ class Service:
         self.bus = Bus(settings, self.name, owns_streams=self.owns_streams)
         self.management = Kube(local_access, f"gatewright-{self.name}")
         self.mirror = Mirror(self.bus, (*FLEET_KINDS, *self.kinds), settings.cluster_name, self._on_mirror)
-        self.leases = Leases(self.bus, settings.lease_seconds, self._describe)
+        # A service that leads nothing holds up no standby. Its lease only shows the console that it runs.
+        term = settings.lease_seconds if self.leads else max(settings.lease_seconds, 3 * settings.heartbeat_seconds)
+        self.leases = Leases(self.bus, min(term, LONGEST_LEASE_SECONDS), self._describe)
         self.clusters: dict[str, Cluster] = {}
         self._fleet_changed = asyncio.Event()
 

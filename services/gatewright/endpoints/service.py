@@ -48,7 +48,8 @@ class Endpoints(Service):
     def problem(self) -> str:
         """A failing kind leaves the service ready: it is shown as stale, and the others are still current."""
         local = self.settings.cluster_name
-        syncing = [kind for kind in self.kinds if self.mirror.sync(local, kind).state == "syncing"]
+        syncs = zip(self.kinds, self.mirror.syncs(local, self.kinds), strict=True)
+        syncing = [kind for kind, sync in syncs if sync.state == "syncing"]
         return self.bus_problem() or self.mirror.waiting_for(local, syncing)
 
     async def lead(self, cluster: Cluster, lease: Lease) -> None:

@@ -72,12 +72,12 @@ class Gatherer:
             choices = choose(facts, self._settings)
         except InvalidSpec:
             return facts
-        live = await self.objects.read(self._fixed_refs(), watched)
         if choices.mode == "helm":
-            releases = await self.releases.read(watched[HELM_RECORD.key], live[self._settings.record_ref])
+            [record] = (await self.objects.read([self._settings.record_ref], watched)).values()
+            releases = await self.releases.read(watched[HELM_RECORD.key], record)
             facts = await self._with_charts(replace(facts, releases=releases), choices)
-            live |= await self.objects.read(_release_refs(releases), watched)
-        live |= await self.objects.read(pull_secrets.home_refs(facts, choices), watched)
+        wanted = {*self._fixed_refs(), *_release_refs(facts.releases), *pull_secrets.home_refs(facts, choices)}
+        live = await self.objects.read(wanted, watched)
         elsewhere = [*pull_secrets.away_refs(replace(facts, live=live), choices), *gateways.policy_refs(facts, choices)]
         live |= await self.objects.read(elsewhere, watched, optional=True)
         self.objects.retain(live)

@@ -17,7 +17,7 @@ from gatewright.runtime.metrics import WATCH_EVENTS
 from gatewright.runtime.tracing import span
 from gatewright.watcher.feed import Feed, Ledger
 
-_ABSENT_POLL_SECONDS = 30
+_ABSENT_POLL_SECONDS = 120  # only in case the event of its CRD was lost
 _SHORTEST_WATCH_SECONDS = 0.2
 
 
@@ -51,7 +51,8 @@ class Watch:
                 listed = await self._list_served_version()
                 if listed is None:
                     # A CRD is served a moment after its last change, so a prompt starts a quick series of looks.
-                    if await wait_up_to(self.crd_changed, absence.pause() if prompted else _ABSENT_POLL_SECONDS):
+                    pause = absence.pause() if prompted else _ABSENT_POLL_SECONDS * random.uniform(0.5, 1)
+                    if await wait_up_to(self.crd_changed, pause):
                         absence.reset()
                         prompted = True
                     continue
