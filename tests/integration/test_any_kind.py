@@ -5,8 +5,8 @@ from functools import partial
 import pytest
 
 from gatewright.installer.decide.actions import Plan
+from gatewright.installer.decide.ensure import ensure, fold_string_data
 from gatewright.installer.decide.facts import Facts
-from gatewright.installer.decide.objects import ensure, fold_string_data
 from gatewright.installer.writes import write
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Conflict, Invalid, NotFound

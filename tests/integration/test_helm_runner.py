@@ -19,7 +19,7 @@ import pytest
 from gatewright.helm import workspace
 from gatewright.helm.runner import Helm, HelmError, HelmTimeout, helm_version
 from gatewright.helm.store import ChartStore
-from gatewright.model.leftovers import stray_fields_patch, stray_objects
+from gatewright.installer.leftovers import stray_fields_patch, stray_objects
 from gatewright.model.objects import Ref, merge
 from gatewright.model.release import Pin, decode_release, status_patch
 from gatewright.model.yamltext import load_one

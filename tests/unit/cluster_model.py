@@ -4,8 +4,8 @@ import itertools
 from dataclasses import replace
 
 from gatewright.installer.decide.facts import Releases
-from gatewright.installer.decide.record import read_record
-from gatewright.installer.decide.repair import as_deployed
+from gatewright.installer.decide.helm.record import read_record
+from gatewright.installer.decide.helm.repair import as_deployed
 from gatewright.model.kinds import HELM_RECORD
 from gatewright.model.objects import Ref, dig, finalizers_of, is_deleting, labels_of, merge, timestamp
 from gatewright.model.release import Release

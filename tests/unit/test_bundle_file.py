@@ -18,8 +18,8 @@ from gatewright.cli.preview.hiding import Hider, hider_for
 from gatewright.cli.preview.situation import Situation
 from gatewright.installer.decide.actions import Deploy, Write
 from gatewright.installer.decide.facts import ChartFacts, Facts, Releases
+from gatewright.installer.decide.helm.record import read_record
 from gatewright.installer.decide.plan import plan
-from gatewright.installer.decide.record import read_record
 from gatewright.installer.decide.values import PROXY_REF
 from gatewright.installer.inputs import KINDS
 from gatewright.model.errors import GatewrightError

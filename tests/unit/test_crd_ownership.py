@@ -4,8 +4,8 @@ import pytest
 
 from gatewright.installer.decide.actions import Plan
 from gatewright.installer.decide.choices import choose
-from gatewright.installer.decide.crds import DIGEST_ANNOTATION, VERSION_ANNOTATION, keep_crds
 from gatewright.installer.decide.facts import ChartFacts, LiveCrd
+from gatewright.installer.decide.helm.crds import DIGEST_ANNOTATION, VERSION_ANNOTATION, keep_crds
 from gatewright.model.objects import merge, timestamp
 from gatewright.model.olm import claim_label
 from gatewright.model.release import CrdSummary

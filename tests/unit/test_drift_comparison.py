@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gatewright.installer.decide.drift import culprit, differences, keep_live, parse_pointer, pointer, value_at
-from gatewright.installer.decide.objects import fold_string_data
+from gatewright.installer.decide.drift import culprit, differences, keep_live
+from gatewright.installer.decide.ensure import fold_string_data
 from gatewright.model.errors import GatewrightError
+from gatewright.model.pointers import parse_pointer, pointer, value_at
 
 quick = settings(max_examples=150, derandomize=True, deadline=None)
 keys = st.text("ab/~", min_size=1, max_size=2)

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from gatewright.installer.decide.actions import Deploy, Write
 from gatewright.installer.decide.facts import ChartFacts, Releases
+from gatewright.installer.decide.helm.record import Hold, Record, read_record, record_secret
+from gatewright.installer.decide.helm.repair import as_deployed
 from gatewright.installer.decide.plan import plan
-from gatewright.installer.decide.record import Hold, Record, read_record, record_secret
-from gatewright.installer.decide.repair import as_deployed
 from gatewright.installer.decide.verdict import Failure, verdict
 from gatewright.model.objects import Ref, dig, merge
 from gatewright.model.release import Release

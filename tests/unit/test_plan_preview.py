@@ -11,8 +11,8 @@ from gatewright.cli.preview.shapes import Change, Preview
 from gatewright.cli.preview.text import lines
 from gatewright.installer.decide.actions import Plan
 from gatewright.installer.decide.choices import choose
+from gatewright.installer.decide.ensure import ensure
 from gatewright.installer.decide.facts import Facts
-from gatewright.installer.decide.objects import ensure
 from gatewright.model.kinds import GATEWAY, GATEWAY_CLASS
 from gatewright.model.objects import Ref
 from gatewright.model.settings import Settings

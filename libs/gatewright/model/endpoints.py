@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, get_args
 
 import orjson
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
-from pydantic.alias_generators import to_camel
 
+from gatewright.model.fields import CamelModel, from_commas
 from gatewright.model.selectors import parse_selector
 
 SourceKind = Literal[
@@ -63,25 +63,13 @@ def _checked_selector(text: str) -> str:
     return text
 
 
-def _split_commas(value: Any) -> Any:
-    """A query string gives a list, and each of its items may hold commas too."""
-    texts = [value] if isinstance(value, str) else value
-    if isinstance(texts, list) and all(isinstance(text, str) for text in texts):
-        return [part.strip() for text in texts for part in text.split(",") if part.strip()]
-    return value
-
-
 LabelSelector = Annotated[str, AfterValidator(_checked_selector)]
 Namespace = Annotated[str, Field(max_length=63)]
-SourceKinds = Annotated[tuple[SourceKind, ...], BeforeValidator(_split_commas)]
+SourceKinds = Annotated[tuple[SourceKind, ...], BeforeValidator(from_commas)]
 
 
 class _Message(BaseModel):
-    """camelCase when dumped, either spelling when read."""
-
-    model_config = ConfigDict(
-        alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, frozen=True, defer_build=True
-    )
+    model_config = CamelModel.model_config | ConfigDict(frozen=True)
 
 
 class SourceFilter(_Message):

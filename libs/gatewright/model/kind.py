@@ -74,6 +74,13 @@ class Kind:
         return _tree([*(f"metadata.{field}" for field in _IDENTITY), *self.keep])
 
 
+def declare(watcher: Group, api_versions: str | tuple[str, ...], kind: str, plural: str = "", **rest: Any) -> Kind:
+    """Its key and its plural follow from its name, unless they are given."""
+    served = [each.rpartition("/") for each in ([api_versions] if isinstance(api_versions, str) else api_versions)]
+    names: dict[str, Any] = {"key": kind.lower(), "plural": plural or f"{kind.lower()}s"}
+    return Kind(watcher=watcher, group=served[0][0], versions=tuple(v for *_, v in served), kind=kind, **names | rest)
+
+
 def _tree(paths: Iterable[str]) -> _Fields:
     root: _Fields = {}
     for path in sorted(paths, key=len, reverse=True):

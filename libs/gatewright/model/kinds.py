@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gatewright.model.kind import Group, Kind
+from gatewright.model.kind import Group, Kind, declare
 from gatewright.model.names import INSTANCE_LABEL, OWN_PREFIX
 from gatewright.model.olm_kinds import OLM_KINDS
 from gatewright.model.route_kinds import ROUTE_KINDS
@@ -15,21 +15,8 @@ _ADMISSION = "admissionregistration.k8s.io/v1"
 _OPENSHIFT = "config.openshift.io/v1"
 
 
-def _kind(watcher: Group, api_version: str, kind: str, plural: str = "", key: str = "", **rest: Any) -> Kind:
-    group, _, version = api_version.rpartition("/")
-    return Kind(
-        key=key or kind.lower(),
-        watcher=watcher,
-        group=group,
-        versions=(version,),
-        kind=kind,
-        plural=plural or f"{kind.lower()}s",
-        **rest,
-    )
-
-
-def _platform(api_version: str, kind: str, plural: str = "", key: str = "", **rest: Any) -> Kind:
-    return _kind("platform", api_version, kind, plural, key, namespaced=False, **rest)
+def _platform(api_version: str, kind: str, plural: str = "", **rest: Any) -> Kind:
+    return declare("platform", api_version, kind, plural, namespaced=False, **rest)
 
 
 def _operand(api_version: str, kind: str, plural: str = "", *, namespaced: bool = True, **rest: Any) -> Kind:
@@ -39,10 +26,10 @@ def _operand(api_version: str, kind: str, plural: str = "", *, namespaced: bool 
         "label_selector": INSTANCE_LABEL + "={release}",
         "keep": (_VERSION,),
     }
-    return _kind("operands", api_version, kind, plural, namespaced=namespaced, **(defaults | rest))
+    return declare("operands", api_version, kind, plural, namespaced=namespaced, **(defaults | rest))
 
 
-GATEWAY_CLASS = _kind(
+GATEWAY_CLASS = declare(
     "gateways",
     "gateway.networking.k8s.io/v1",
     "GatewayClass",
@@ -52,7 +39,7 @@ GATEWAY_CLASS = _kind(
     keep=(*_LIFECYCLE, "spec.controllerName", "status.conditions"),
     annotations=("{override_prefix}", "{sync_annotation}", OWN_PREFIX),
 )
-GATEWAY = _kind(
+GATEWAY = declare(
     "gateways",
     "gateway.networking.k8s.io/v1",
     "Gateway",
@@ -84,7 +71,7 @@ INSTALLATION = _platform(
     keep=(*_LIFECYCLE, *(f"spec.{field}" for field in _INSTALLATION_FIELDS), "status"),
     annotations=(OWN_PREFIX,),
 )
-SOURCE_SECRET = _kind(
+SOURCE_SECRET = declare(
     "platform",
     "v1",
     "Secret",

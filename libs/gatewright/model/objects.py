@@ -44,12 +44,28 @@ def dig(value: Any, *path: str, default: Any = None) -> Any:
     return default if value is None else value
 
 
+def text_at(obj: Json | None, *path: str) -> str:
+    """Empty for anything but a string."""
+    value = dig(obj, *path)
+    return value if isinstance(value, str) else ""
+
+
+def list_at(obj: Json | None, *path: str) -> list[Any]:
+    """Empty for anything but a list."""
+    value = dig(obj, *path)
+    return value if isinstance(value, list) else []
+
+
 def name_of(obj: Json) -> str:
     return str(dig(obj, "metadata", "name", default=""))
 
 
 def namespace_of(obj: Json) -> str:
     return str(dig(obj, "metadata", "namespace", default=""))
+
+
+def place_of(obj: Json) -> str:
+    return f"{namespace_of(obj)}/{name_of(obj)}"
 
 
 def uid_of(obj: Json) -> str:

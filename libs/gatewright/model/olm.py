@@ -1,9 +1,9 @@
 """OLM's conventions: how it names versions, marks what an operator owns, and copies CSVs."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gatewright.model.names import Names
-from gatewright.model.objects import Json, annotations_of, dig, labels_of, name_of, namespace_of
+from gatewright.model.objects import Json, annotations_of, labels_of, name_of, namespace_of, text_at
 from gatewright.model.versions import SortKey, is_exact, sort_key
 
 CLAIM_PREFIX = "operators.coreos.com/"
@@ -61,19 +61,3 @@ def is_our_subscription(subscription: Json, names: Names) -> bool:
     return place == (names.subscription_namespace, names.subscription) and names.ownership_key in annotations_of(
         subscription
     )
-
-
-def place_of(obj: Json) -> str:
-    return f"{namespace_of(obj)}/{name_of(obj)}"
-
-
-def text_at(obj: Json | None, *path: str) -> str:
-    """Empty for anything but a string."""
-    value = dig(obj, *path)
-    return value if isinstance(value, str) else ""
-
-
-def list_at(obj: Json | None, *path: str) -> list[Any]:
-    """Empty for anything but a list."""
-    value = dig(obj, *path)
-    return value if isinstance(value, list) else []

@@ -1,37 +1,19 @@
 """The kinds of the `olm` watcher group."""
 
-from gatewright.model.kind import Kind
+from typing import Any
+
+from gatewright.model.kind import Kind, declare
 
 
-def _olm(kind: str, *keep: str, label_selector: str = "", annotations: tuple[str, ...] = ()) -> Kind:
-    return Kind(
-        key=kind.lower(),
-        watcher="olm",
-        group="operators.coreos.com",
-        versions=("v1alpha1",),
-        kind=kind,
-        plural=f"{kind.lower()}s",
-        custom=True,
-        label_selector=label_selector,
-        keep=("metadata.resourceVersion", *keep),
-        annotations=annotations,
-    )
+def _olm(kind: str, *keep: str, **rest: Any) -> Kind:
+    keep = ("metadata.resourceVersion", *keep)
+    return declare("olm", "operators.coreos.com/v1alpha1", kind, custom=True, keep=keep, **rest)
 
 
 def _sail(kind: str) -> Kind:
     # No spec: its values can hold a proxy's password.
-    return Kind(
-        key=kind.lower(),
-        watcher="olm",
-        group="sailoperator.io",
-        versions=("v1",),
-        kind=kind,
-        plural=f"{kind.lower()}s",
-        namespaced=False,
-        custom=True,
-        name="{revision}",
-        keep=("metadata.resourceVersion", "metadata.finalizers", "metadata.ownerReferences"),
-    )
+    keep = ("metadata.resourceVersion", "metadata.finalizers", "metadata.ownerReferences")
+    return declare("olm", "sailoperator.io/v1", kind, namespaced=False, custom=True, name="{revision}", keep=keep)
 
 
 SUBSCRIPTION = _olm(

@@ -1,33 +1,19 @@
 """The `routes` watcher group's part of the registry: what declares host names, and what gives them addresses."""
 
+from typing import Any
+
 from gatewright.model.endpoints import ANNOTATION_PREFIX
-from gatewright.model.kind import Kind
+from gatewright.model.kind import Kind, declare
 
 GATEWAY_API = "gateway.networking.k8s.io"
+_DNS = (ANNOTATION_PREFIX,)
 
 
 def _kind(
-    key: str,
-    group: str,
-    versions: tuple[str, ...],
-    kind: str,
-    *keep: str,
-    plural: str = "",
-    namespaced: bool = True,
-    custom: bool = True,
+    key: str, group: str, versions: tuple[str, ...], kind: str, *keep: str, custom: bool = True, **rest: Any
 ) -> Kind:
-    return Kind(
-        key=key,
-        watcher="routes",
-        group=group,
-        versions=versions,
-        kind=kind,
-        plural=plural or f"{kind.lower()}s",
-        namespaced=namespaced,
-        custom=custom,
-        keep=keep,
-        annotations=(ANNOTATION_PREFIX,),
-    )
+    api_versions = tuple(f"{group}/{version}" for version in versions)
+    return declare("routes", api_versions, kind, key=key, keep=keep, annotations=_DNS, custom=custom, **rest)
 
 
 def _under(path: str, *fields: str) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ import platformdirs
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, StringConstraints
 
 from gatewright.model.endpoints import EndpointSettings
+from gatewright.model.fields import from_commas
 from gatewright.model.gates import parse_gates
 from gatewright.model.names import DnsLabel, DnsName, Names
 from gatewright.model.versions import is_exact
@@ -15,10 +16,6 @@ from gatewright.model.yamltext import YamlError, load_one
 
 Mode = Literal["helm", "olm"]
 LONGEST_LEASE_SECONDS = 120
-
-
-def _from_commas(value: Any) -> Any:
-    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
 def _from_yaml(value: Any) -> Any:
@@ -45,7 +42,7 @@ def _address(address: str) -> str:
 
 
 def _nats_urls(urls: str) -> str:
-    for url in _from_commas(urls) or [""]:
+    for url in from_commas(urls) or [""]:
         parts = urlsplit(url)
         if parts.scheme not in ("nats", "tls") or not parts.hostname or parts.port == 0:
             raise ValueError("must read nats://HOST:PORT or tls://HOST:PORT; separate several with commas")
@@ -122,7 +119,7 @@ class Settings(Names):
     priority_class: str = Field(
         "", description="istiod's priority class. Empty means `system-cluster-critical` on OpenShift, else none."
     )
-    control_plane_labels: Annotated[tuple[str, ...], BeforeValidator(_from_commas)] = Field(
+    control_plane_labels: Annotated[tuple[str, ...], BeforeValidator(from_commas)] = Field(
         ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"),
         description="For `replicas: Auto`, a node counts if it has one of these labels (`key` or `key=value`).",
     )
@@ -144,7 +141,7 @@ class Settings(Names):
     operator_channel: str = Field("stable", min_length=1, description="The OLM channel.")
     operator_version: str = Field("servicemeshoperator3.v3.4.1", min_length=1, description="The CSV to stop at.")
     approve_shared_plans: bool = Field(False, description="Approve a plan that also carries other operators.")
-    cluster_operators: Annotated[tuple[DnsName, ...], BeforeValidator(_from_commas)] = Field(
+    cluster_operators: Annotated[tuple[DnsName, ...], BeforeValidator(from_commas)] = Field(
         (), description="The ClusterOperators to keep, separated by commas. With none, none is written."
     )
     subscription_cluster_operator: DnsName | None = Field(
@@ -159,7 +156,9 @@ class Settings(Names):
         default_factory=EndpointSettings, description="Sources, priorities and filters of the host name inventory."
     )
 
-    lease_seconds: float = Field(3, ge=1, le=LONGEST_LEASE_SECONDS, description="How long a silent leader keeps its clusters.")
+    lease_seconds: float = Field(
+        3, ge=1, le=LONGEST_LEASE_SECONDS, description="How long a silent leader keeps its clusters."
+    )
     heartbeat_seconds: float = Field(5, ge=0.2, description="How often watchers report. Three missed mean failing.")
     watch_silence_seconds: float = Field(90, ge=1, description="A watch that is silent this long is opened again.")
     relist_seconds: float = Field(600, ge=1, le=1500, description="How often each kind is listed again.")
@@ -173,4 +172,4 @@ class Settings(Names):
 
     @property
     def nats_servers(self) -> list[str]:
-        return list(_from_commas(self.nats_url))
+        return list(from_commas(self.nats_url))

@@ -7,8 +7,8 @@ from contextlib import suppress
 from gatewright.cli.reach.site import Address, Site, open_management
 from gatewright.cli.terminal import note
 from gatewright.installer.decide.choices import our_classes
+from gatewright.installer.decide.ensure import amend
 from gatewright.installer.decide.facts import Facts
-from gatewright.installer.decide.objects import amend
 from gatewright.installer.inputs import survey
 from gatewright.kube.errors import Conflict
 from gatewright.model.errors import GatewrightError

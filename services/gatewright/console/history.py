@@ -13,7 +13,8 @@ from pydantic import AfterValidator, Field
 from gatewright.bus import subjects
 from gatewright.bus.bus import Bus
 from gatewright.bus.reader import Stored
-from gatewright.console.shapes import HistoryItem, HistoryPage, ObjectName, Shape
+from gatewright.console.shapes import HistoryItem, HistoryPage, ObjectName
+from gatewright.model.fields import CamelModel
 from gatewright.model.kinds import KINDS
 from gatewright.model.objects import Ref
 from gatewright.model.reports import HistoryEntry
@@ -53,7 +54,7 @@ def _checked_since(text: str) -> str:
     return text
 
 
-class HistoryQuery(Shape):
+class HistoryQuery(CamelModel):
     object: str = Field("", max_length=600, description="KIND, NAME or KIND/NAME. A name may have * and ?.")
     since: Annotated[str, Field(max_length=64), AfterValidator(_checked_since)] = Field(
         "", description="A duration such as 1h30m, or an RFC 3339 time."

@@ -25,10 +25,6 @@ _WHOLE_GROUPS: tuple[Group, ...] = ("gateways", "operands")
 _SHOWN = frozenset({INSTALLATION.key, *(kind.key for group in _WHOLE_GROUPS for kind in kinds_of(group))})
 
 
-def _markers(group: str) -> str:
-    return subjects.marker(group, "any").replace(".any.", f".{subjects.ANY}.")
-
-
 def _heard_at(stored: Stored) -> float:
     return time.monotonic() - (max(0.0, time.time() - stored.stored_at) if stored.replayed else 0)
 
@@ -137,7 +133,7 @@ class Picture:
         self._live.clear()
 
     async def _follow_all(self) -> None:
-        state = {subjects.state(group) if group in _WHOLE_GROUPS else _markers(group): group for group in GROUPS}
+        state = {subjects.state(group) if group in _WHOLE_GROUPS else subjects.marker(group): group for group in GROUPS}
         state[subjects.state(INSTALLATION.watcher, kind=INSTALLATION.key)] = INSTALLATION.watcher
         feeds: list[tuple[str, str, Callable[[Stored], None]]] = [
             *((subjects.STATE, subject, partial(self._on_state, group)) for subject, group in state.items()),

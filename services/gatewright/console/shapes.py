@@ -2,11 +2,11 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, computed_field
-from pydantic.alias_generators import to_camel
+from pydantic import ConfigDict, Field, computed_field
 
 from gatewright.model.errors import GatewrightError
 from gatewright.model.events import SyncState
+from gatewright.model.fields import CamelModel
 from gatewright.model.reports import IstiodHealth
 
 ClusterState = Literal["Ready", "Progressing", "Blocked", "Suspended", "Idle", "Unknown"]
@@ -16,25 +16,19 @@ class UnknownCluster(GatewrightError):
     """No cluster of the fleet has that name."""
 
 
-class Shape(BaseModel):
-    model_config = ConfigDict(
-        alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, defer_build=True
-    )
-
-
-class ErrorBody(Shape):
+class ErrorBody(CamelModel):
     error: str
     remedy: str = ""
 
 
-class ObjectName(Shape):
+class ObjectName(CamelModel):
     api_version: str
     kind: str
     namespace: str
     name: str
 
 
-class ConditionView(Shape):
+class ConditionView(CamelModel):
     type: str
     status: str
     reason: str = ""
@@ -50,21 +44,21 @@ class ConditionView(Shape):
         return (self.status == "True") != self.type.endswith(("Degraded", "Progressing", "Stalled"))
 
 
-class ClassView(Shape):
+class ClassView(CamelModel):
     name: str
     gateways: int
     deleting: bool
     conditions: list[ConditionView]
 
 
-class Blocker(Shape):
+class Blocker(CamelModel):
     model_config = ConfigDict(frozen=True)
 
     reason: str
     message: str
 
 
-class ClusterSummary(Shape):
+class ClusterSummary(CamelModel):
     name: str
     local: bool = Field(description="Gatewright runs on this cluster.")
     state: ClusterState
@@ -88,7 +82,7 @@ class OperandView(ObjectName):
     deleting: bool
 
 
-class WatchView(Shape):
+class WatchView(CamelModel):
     key: str
     watcher: str
     kind: str
@@ -102,25 +96,25 @@ class ClusterDetail(ClusterSummary):
     watches: list[WatchView]
 
 
-class Replica(Shape):
+class Replica(CamelModel):
     identity: str
     version: str
     problem: str
     leads: int = Field(description="How many clusters it leads.")
 
 
-class ServiceView(Shape):
+class ServiceView(CamelModel):
     name: str
     state: Literal["Ready", "Waiting", "Down"]
     replicas: list[Replica]
 
 
-class Fleet(Shape):
+class Fleet(CamelModel):
     items: list[ClusterSummary]
     services: list[ServiceView]
 
 
-class HistoryItem(Shape):
+class HistoryItem(CamelModel):
     sequence: int
     time: str
     reason: str
@@ -134,13 +128,13 @@ class HistoryItem(Shape):
     trace_id: str
 
 
-class HistoryPage(Shape):
+class HistoryPage(CamelModel):
     cluster: str
     items: list[HistoryItem] = Field(description="Newest first.")
     cursor: str = Field("", alias="continue", description="Pass it back for older entries. Empty on the last page.")
 
 
-class HistoryMark(Shape):
+class HistoryMark(CamelModel):
     sequence: int
 
 
@@ -148,7 +142,7 @@ class KindSnapshot(WatchView):
     items: list[dict[str, Any]] | None = Field(description="As on the bus. Null for the routes watcher's kinds.")
 
 
-class ClusterSnapshot(Shape):
+class ClusterSnapshot(CamelModel):
     cluster: str
     time: str
     report: dict[str, Any] | None = Field(description="The installer's last report.")

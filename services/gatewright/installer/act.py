@@ -7,19 +7,19 @@ import structlog
 
 from gatewright.bus.leases import Lease
 from gatewright.helm.runner import Helm
+from gatewright.installer.charts import ChartReader
 from gatewright.installer.decide.actions import Action, Amend, Deploy, Remove, Uninstall, Unlock, Write, WriteCrd
 from gatewright.installer.decide.drift import differences, fingerprint
 from gatewright.installer.decide.facts import Facts
-from gatewright.installer.decide.repair import RELEASE_ANNOTATION
+from gatewright.installer.decide.helm.repair import RELEASE_ANNOTATION
 from gatewright.installer.gather import Gatherer
 from gatewright.installer.inputs import essence, survey
-from gatewright.installer.shelf import Shelf
+from gatewright.installer.leftovers import stray_fields_patch, stray_objects
 from gatewright.installer.writes import write
 from gatewright.kube.client import Kube
 from gatewright.model.events import Key
 from gatewright.model.kind import Kind
 from gatewright.model.kinds import HELM_RECORD, INSTALLATION
-from gatewright.model.leftovers import stray_fields_patch, stray_objects
 from gatewright.model.objects import Json, Ref, annotations_of, merge, uid_of
 from gatewright.model.release import Release, status_patch
 from gatewright.model.settings import Settings
@@ -31,10 +31,16 @@ log = structlog.get_logger()
 
 class Actor:
     def __init__(
-        self, cluster: Cluster, management: Kube, lease: Lease, settings: Settings, gatherer: Gatherer, shelf: Shelf
+        self,
+        cluster: Cluster,
+        management: Kube,
+        lease: Lease,
+        settings: Settings,
+        gatherer: Gatherer,
+        charts: ChartReader,
     ) -> None:
         self._cluster, self._management, self._lease = cluster.name, management, lease
-        self._settings, self._gatherer, self._shelf = settings, gatherer, shelf
+        self._settings, self._gatherer, self._charts = settings, gatherer, charts
         self._kube = cluster.kube.guarded(lease.check, lambda text: log.warning("the API server warns", warning=text))
 
     async def still_true(self, facts: Facts, kinds: Collection[Kind]) -> bool:
@@ -81,7 +87,7 @@ class Actor:
         metadata: Json = {"labels": step.labels, "annotations": step.annotations}
         if step.resource_version:
             metadata["resourceVersion"] = step.resource_version
-        body = merge(self._shelf.store.chart(step.version).crd(step.ref.name), {"metadata": metadata})
+        body = merge(self._charts.store.chart(step.version).crd(step.ref.name), {"metadata": metadata})
         self._gatherer.crds.doubt(step.ref)
         self._gatherer.crds.put(
             step.ref, await (self._kube.replace if step.resource_version else self._kube.create)(body)
@@ -101,7 +107,7 @@ class Actor:
     async def _deploy(self, step: Deploy, facts: Facts) -> None:
         releases = facts.releases
         kept = {"deployed": releases.deployed, "good": releases.good}.get(step.source)
-        chart = kept or self._shelf.store.chart(step.version)
+        chart = kept or self._charts.store.chart(step.version)
         helm = await self._helm()
         run = helm.deploy(chart, step.values, previous=releases.last, labels=step.labels, pins=step.pins)
         await self._count("upgrade" if releases.last else "install", run)

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from gatewright.helm.store import StoreError
+from gatewright.installer.charts import ChartReader
 from gatewright.installer.decide import gateways, pull_secrets
 from gatewright.installer.decide.choices import Choices, choose
 from gatewright.installer.decide.extras import namespace_ref
@@ -15,7 +16,6 @@ from gatewright.installer.decide.values import PROXY_REF
 from gatewright.installer.inputs import KINDS
 from gatewright.installer.live import LiveCache
 from gatewright.installer.releases import ReleaseReader
-from gatewright.installer.shelf import Shelf
 from gatewright.kube.client import Kube
 from gatewright.model.installation import InvalidSpec
 from gatewright.model.kinds import CRD, HELM_RECORD, INSTALLATION, SOURCE_SECRET
@@ -45,8 +45,8 @@ def _summarize(crd: Json) -> LiveCrd:
 class Gatherer:
     """One cluster's reader. It remembers what it read, so a steady cluster costs no requests."""
 
-    def __init__(self, cluster: str, kube: Kube, management: Kube, settings: Settings, shelf: Shelf) -> None:
-        self._cluster, self._management, self._settings, self._shelf = cluster, management, settings, shelf
+    def __init__(self, cluster: str, kube: Kube, management: Kube, settings: Settings, charts: ChartReader) -> None:
+        self._cluster, self._management, self._settings, self._charts = cluster, management, settings, charts
         self._hosted = cluster != settings.cluster_name
         watches = [kind.bind(dict(settings)) for kind in KINDS]
         self.objects = LiveCache(kube, [kind for kind in watches if not kind.management_only], lambda obj: obj)
@@ -122,7 +122,7 @@ class Gatherer:
         return seen | {"spec": known.get("spec", {})}
 
     async def _with_charts(self, facts: Facts, choices: Choices) -> Facts:
-        store = tuple(self._shelf.store.versions())
+        store = tuple(self._charts.store.versions())
         versions = [release.version for release in (facts.releases.deployed, facts.releases.good) if release]
         with suppress(VersionError):
             versions.append(resolve(choices.version, store))
@@ -130,7 +130,7 @@ class Gatherer:
         errors: dict[str, str] = {}
         for version in dict.fromkeys(version for version in versions if version in store):
             try:
-                charts[version] = await self._shelf.facts(version)
+                charts[version] = await self._charts.facts(version)
             except StoreError as error:
                 errors[version] = str(error)
         refs = {CRD.ref(crd.name) for chart in charts.values() for crd in chart.crds} if choices.live else set()

@@ -6,15 +6,20 @@ from contextlib import suppress
 import structlog
 
 from gatewright.bus.leases import Lease
-from gatewright.installer.decide.objects import amend, with_finalizer
+from gatewright.installer.decide.choices import our_classes
+from gatewright.installer.decide.ensure import amend, with_finalizer
+from gatewright.installer.decide.facts import Facts
 from gatewright.installer.decide.verdict import Failure
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import AccessError, KubeError, Unreachable
+from gatewright.model.conditions import CLASS_CONDITIONS
 from gatewright.model.kinds import INSTALLATION, NAMESPACE
 from gatewright.model.names import CLUSTER_ID_ANNOTATION, INSTALLATION_FINALIZER, UNREACHABLE_ANNOTATION
 from gatewright.model.objects import (
     Json,
     annotations_of,
+    condition_of,
+    dig,
     finalizers_of,
     is_deleting,
     name_of,
@@ -27,6 +32,8 @@ from gatewright.model.settings import Settings
 from gatewright.runtime.cluster import Cluster
 
 log = structlog.get_logger()
+
+_FREEING_SECONDS = 30
 
 
 async def cluster_id(kube: Kube) -> str:
@@ -71,6 +78,15 @@ class Hosting:
         if not deleting and not (_claimed_id(installation) and INSTALLATION_FINALIZER in finalizers_of(installation)):
             return await self._claim(installation)
         return None
+
+    async def finish_leaving(self, facts: Facts) -> None:
+        """Lets a deleted Installation go once its cluster is clean. Our conditions get a moment to be removed."""
+        if not (facts.installation and is_deleting(facts.installation)):
+            return
+        marked = any(condition_of(each, t) for each in our_classes(facts, self._settings) for t in CLASS_CONDITIONS)
+        deleted_at = parse_timestamp(dig(facts.installation, "metadata", "deletionTimestamp"))
+        if not marked or facts.now > deleted_at + _FREEING_SECONDS:
+            await self.let_go(facts.installation)
 
     async def let_go(self, installation: Json) -> None:
         step = with_finalizer(installation, INSTALLATION_FINALIZER, False)

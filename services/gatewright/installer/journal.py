@@ -1,9 +1,7 @@
-"""What prompted the installer's work on one cluster, and what it says about that work on the bus."""
+"""What the installer says about one cluster: its log, its history entries and its report."""
 
-import asyncio
 import time
 from collections import deque
-from collections.abc import Sequence
 from contextlib import suppress
 
 import structlog
@@ -12,6 +10,7 @@ from gatewright.bus import subjects
 from gatewright.bus.bus import Bus
 from gatewright.bus.codec import new_id
 from gatewright.bus.errors import BusError
+from gatewright.installer.causes import Causes
 from gatewright.installer.decide.actions import (
     HELM_KEY,
     Action,
@@ -26,15 +25,13 @@ from gatewright.installer.decide.actions import (
 )
 from gatewright.installer.decide.choices import our_classes
 from gatewright.installer.decide.drift import culprit
+from gatewright.installer.decide.ensure import OUR_MANAGERS
 from gatewright.installer.decide.facts import Facts
-from gatewright.installer.decide.objects import OUR_MANAGERS
 from gatewright.installer.decide.verdict import Failure
-from gatewright.installer.inputs import essence
-from gatewright.model.kinds import BY_KEY, CRD, GATEWAY, GATEWAY_CLASS, INSTALLATION, NAMESPACE
+from gatewright.model.kinds import GATEWAY, GATEWAY_CLASS
 from gatewright.model.objects import Ref, digest, uid_of
 from gatewright.model.reports import HistoryEntry, Report
 from gatewright.model.settings import Settings
-from gatewright.model.snapshot import Delta
 from gatewright.runtime.metrics import REPAIRS
 from gatewright.runtime.mirror import Cause
 
@@ -42,66 +39,16 @@ log = structlog.get_logger()
 
 _REPEAT_REPORT_SECONDS = 60
 _MEMORY = 1000
-_BURST_GAP_SECONDS, _LONGEST_BURST_SECONDS = 0.3, 15
 
 
 class Journal:
     def __init__(self, bus: Bus, cluster: str, settings: Settings) -> None:
         self.report: Report | None = None
-        self.news = asyncio.Event()  # set by any change that is not an echo
+        self.causes = Causes(settings)
         self._bus, self._cluster, self._settings = bus, cluster, settings
-        self._causes: dict[tuple[str, str, str], Cause] = {}  # since the cluster was last at rest, oldest first
-        self._input: Cause | None = None  # the latest that could change the values
-        self._arrivals: list[float] = []
         self._unsent: deque[tuple[str, HistoryEntry, str]] = deque(maxlen=_MEMORY)
         self._warned: set[str] = set()
         self._reported: tuple[object, float] = (None, 0)
-
-    def hear(self, deltas: Sequence[Delta], cause: Cause) -> None:
-        news = [delta for delta in deltas[:_MEMORY] if not self._is_echo(delta)]
-        if news or not deltas:
-            self.news.set()
-        for delta in news if cause.at else ():
-            kind = BY_KEY[delta.kind]
-            if len(self._causes) < _MEMORY:
-                self._causes[kind.kind, *delta.key] = cause
-            if (
-                kind.watcher != "operands"
-                and kind not in (GATEWAY, NAMESPACE)
-                and (kind is not CRD or delta.key[1].startswith("inferencepools."))
-            ):
-                self._input = cause
-            if kind is GATEWAY_CLASS and (delta.old is None or delta.new is None):
-                now = time.monotonic()
-                in_burst = self._arrivals and now - self._arrivals[-1] < _BURST_GAP_SECONDS
-                self._arrivals = [self._arrivals[0], now] if in_burst else [now]
-
-    @property
-    def cause(self) -> Cause:
-        """The echoes of our own writes come last: they continue a story, and start none."""
-        causes = sorted(self._causes.values(), key=lambda cause: cause.writer in OUR_MANAGERS)
-        return self._input or next(iter(causes), Cause("a look at the whole cluster"))
-
-    @property
-    def burst_left(self) -> float:
-        """Seconds to hold Helm back while classes keep coming or going, so that they share a revision."""
-        if len(self._arrivals) < 2:
-            return 0
-        first, last = self._arrivals
-        return max(0.0, min(last + _BURST_GAP_SECONDS, first + _LONGEST_BURST_SECONDS) - time.monotonic())
-
-    def cause_of(self, step: Action) -> Cause:
-        ref: Ref | None = getattr(step, "ref", None)
-        return self._causes.get((ref.kind, ref.namespace, ref.name), self.cause) if ref else self.cause
-
-    def mark(self) -> dict[tuple[str, str, str], Cause]:
-        return dict(self._causes)
-
-    def at_rest(self, dealt_with: dict[tuple[str, str, str], Cause]) -> None:
-        """Forgets the causes that a finished pass had seen, but not those that came during it."""
-        self._causes = {key: cause for key, cause in self._causes.items() if dealt_with.get(key) is not cause}
-        if self._input not in self._causes.values():
-            self._input = None
 
     def done(self, step: Action, facts: Facts, cause: Cause) -> None:
         entry = HistoryEntry(reason=step.reason, message=step.why, object=getattr(step, "ref", None))
@@ -110,12 +57,12 @@ class Journal:
             entry.manager = culprit(step.live, step.fields, OUR_MANAGERS) if step.live else ""
         if step.reason == "Repaired" and entry.object:
             REPAIRS.add(1, {"cluster": self._cluster, "kind": entry.object.kind})
-            if self._causes.get((entry.object.kind, entry.object.namespace, entry.object.name)):
+            if self.causes.on(entry.object):
                 entry.milliseconds = round(max(0.0, time.time() - cause.at) * 1000, 1)
                 entry.message += f" in {entry.milliseconds:.0f} ms"
         if isinstance(step, Deploy | Uninstall | Unlock):
             entry.object, entry.warning = self._settings.istiod_ref, step.reason == "RolledBack"
-            if isinstance(step, Deploy) and cause is self._input and not entry.warning:
+            if isinstance(step, Deploy) and cause is self.causes.input and not entry.warning:
                 entry.manager = cause.writer
                 entry.message = f"{cause.text}{' by ' + cause.writer if cause.writer else ''}; {entry.message}"
         log.info(entry.message or f"wrote {step.key}", reason=step.reason, cause=cause.text)
@@ -150,7 +97,7 @@ class Journal:
                 or time.monotonic() - sent_at > _REPEAT_REPORT_SECONDS
             ):
                 self.report, self._reported = report, (None, 0)
-                await self._bus.store(subjects.report(self._cluster), self._cluster, report, self.cause.text)
+                await self._bus.store(subjects.report(self._cluster), self._cluster, report, self.causes.main.text)
                 self._reported = self._bus.link, time.monotonic()
             while self._unsent:
                 id_, entry, cause = self._unsent[0]
@@ -161,16 +108,11 @@ class Journal:
     def behind(self) -> bool:
         return bool(self._unsent) or (self.report is not None and self._reported[0] is None)
 
-    def _is_echo(self, delta: Delta) -> bool:
-        """Whether only a finalizer or a status has changed, on a kind whose finalizers and status we write."""
-        ours = delta.kind in (GATEWAY_CLASS.key, INSTALLATION.key)
-        return ours and essence(delta.old, self._settings) == essence(delta.new, self._settings)
-
     def _warn(self, facts: Facts, reason: str, message: str, step: Action | None = None) -> None:
         log.warning(message, reason=reason)
         entry = HistoryEntry(reason=reason, message=message, warning=True, object=getattr(step, "ref", None))
         # The same words get the same id, so a restart makes no second Event.
-        self._record("", entry, facts, self.cause.text, step)
+        self._record("", entry, facts, self.causes.main.text, step)
 
     def _record(self, id_: str, entry: HistoryEntry, facts: Facts, cause: str, step: Action | None) -> None:
         if isinstance(step, Amend) and step.ref.kind in (GATEWAY.kind, GATEWAY_CLASS.kind):

@@ -12,8 +12,9 @@ from gatewright.bus.errors import LeaseLost
 from gatewright.bus.leases import Lease
 from gatewright.installer.act import Actor
 from gatewright.installer.attempts import Attempts
+from gatewright.installer.charts import ChartReader
 from gatewright.installer.decide.actions import HELM_KEY, Action, Plan
-from gatewright.installer.decide.choices import mode_of, our_classes
+from gatewright.installer.decide.choices import mode_of
 from gatewright.installer.decide.facts import Facts
 from gatewright.installer.decide.plan import plan as decide
 from gatewright.installer.decide.verdict import Failure, verdict, waiting
@@ -21,15 +22,13 @@ from gatewright.installer.gather import Gatherer
 from gatewright.installer.hosting import Hosting
 from gatewright.installer.inputs import KINDS
 from gatewright.installer.journal import Journal
-from gatewright.installer.shelf import Shelf
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Conflict, Forbidden, KubeError, NotFound
-from gatewright.model.conditions import CLASS_CONDITIONS, condition
+from gatewright.model.conditions import condition
 from gatewright.model.errors import GatewrightError
 from gatewright.model.installation import InvalidSpec, spec_of
 from gatewright.model.kind import Kind
 from gatewright.model.kinds import GATEWAY, GATEWAY_CLASS, GATEWAY_POLICY, NODE
-from gatewright.model.objects import condition_of, dig, is_deleting, parse_timestamp
 from gatewright.model.olm_kinds import CSV
 from gatewright.model.reports import Report, Subject
 from gatewright.model.settings import Settings
@@ -45,16 +44,22 @@ _RETRY_SECONDS = 2
 _STALE_SECONDS = 0.25
 _ECHO_SECONDS_PER_CLASS = 0.003
 _HELM_YIELDS = 3  # rounds in which quick writes may go first
-_FREEING_SECONDS = 30
 
 
 class Reconciler:
     def __init__(
-        self, cluster: Cluster, management: Kube, lease: Lease, settings: Settings, shelf: Shelf, journal: Journal
+        self,
+        cluster: Cluster,
+        management: Kube,
+        lease: Lease,
+        settings: Settings,
+        charts: ChartReader,
+        journal: Journal,
     ) -> None:
-        self._cluster, self._lease, self._settings, self._journal = cluster, lease, settings, journal
-        self._gatherer = Gatherer(cluster.name, cluster.kube, management, settings, shelf)
-        self._actor = Actor(cluster, management, lease, settings, self._gatherer, shelf)
+        self._cluster, self._lease, self._settings = cluster, lease, settings
+        self._journal, self._causes = journal, journal.causes
+        self._gatherer = Gatherer(cluster.name, cluster.kube, management, settings, charts)
+        self._actor = Actor(cluster, management, lease, settings, self._gatherer, charts)
         self._hosting = None if cluster.local else Hosting(cluster, management, lease, settings)
         self._attempts = Attempts()
         self._waiting_since: float | None = None
@@ -64,7 +69,7 @@ class Reconciler:
     async def run(self) -> NoReturn:
         while True:
             self._cluster.changed.clear()
-            self._journal.news.clear()
+            self._causes.news.clear()
             try:
                 with self._lease.working():
                     pause = await self._look()
@@ -83,9 +88,9 @@ class Reconciler:
     async def _rest(self, seconds: float) -> None:
         """News ends it at once. The echoes of finalizers and statuses, one from each class, wait to share a pass."""
         until = time.monotonic() + seconds
-        if await wait_up_to(self._cluster.changed, seconds) and not self._journal.news.is_set():
+        if await wait_up_to(self._cluster.changed, seconds) and not self._causes.news.is_set():
             patience = _ECHO_SECONDS_PER_CLASS * len(self._cluster.snapshot.objects(GATEWAY_CLASS))
-            await wait_up_to(self._journal.news, min(patience, until - time.monotonic()))
+            await wait_up_to(self._causes.news, min(patience, until - time.monotonic()))
 
     def _seen(self) -> Facts:
         """The snapshot as it is now; it goes on changing while a pass waits for the API server."""
@@ -122,8 +127,8 @@ class Reconciler:
         if missing:
             return await self._wait(seen, Failure("WaitingForInputs", f"Nothing is written while {missing}"))
 
-        began, causes = time.monotonic(), self._journal.mark()
-        with span("pass", self._journal.cause.traceparent, cluster=self._cluster.name):
+        began, causes = time.monotonic(), self._causes.mark()
+        with span("pass", self._causes.main.traceparent, cluster=self._cluster.name):
             facts = await self._gatherer.gather(seen.watched, seen.absent)
             self._waiting_since, self._told = None, ""
             plan = decide(facts, self._settings)
@@ -131,7 +136,7 @@ class Reconciler:
             pause = await self._carry_out(facts, plan)
         PASS_SECONDS.record(time.monotonic() - began, {"cluster": self._cluster.name})
         if pause >= _RETRY_SECONDS / 2 and not self._attempts.awaiting_echo:
-            self._journal.at_rest(causes)
+            self._causes.at_rest(causes)
         return pause
 
     async def _wait(self, seen: Facts, why: Failure, *, refused: bool = False) -> float:
@@ -155,9 +160,9 @@ class Reconciler:
             plan.recheck_at and max(0.01, plan.recheck_at - time.time()),
         ]
         quick = [step for step in steps if step.key != HELM_KEY]
-        if len(quick) < len(steps) and (self._journal.burst_left or (quick and self._helm_yielded < _HELM_YIELDS)):
+        if len(quick) < len(steps) and (self._causes.burst_left or (quick and self._helm_yielded < _HELM_YIELDS)):
             steps, self._helm_yielded = quick, self._helm_yielded + 1
-            pauses.append(self._journal.burst_left or 0.01)
+            pauses.append(self._causes.burst_left or 0.01)
         doubted = {kind for step in steps for kind in step.confirm}
         if doubted and not await self._actor.still_true(facts, doubted):
             steps = [step for step in steps if not step.confirm]
@@ -173,12 +178,12 @@ class Reconciler:
             self._helm_yielded = 0
             await self._run(step, facts)
         await self._journal.publish()
-        if plan.mode and not plan.actions and not plan.suspended:
-            await self._finish_leaving(facts)
+        if self._hosting and plan.mode and not plan.actions and not plan.suspended:
+            await self._hosting.finish_leaving(facts)
         return 0 if steps else min(pause for pause in pauses if pause)
 
     async def _run(self, step: Action, facts: Facts) -> None:
-        cause = self._journal.cause_of(step)
+        cause = self._causes.of(step)
         with span(type(step).__name__.lower(), object=step.key):
             try:
                 self._attempts.check_for_fight(step)
@@ -210,12 +215,3 @@ class Reconciler:
             report = report.model_copy(update={"installation": refused})
         self._lease.check()
         await self._journal.publish(report)
-
-    async def _finish_leaving(self, facts: Facts) -> None:
-        """Lets a deleted Installation go once its cluster is clean. Our conditions get a moment to be removed."""
-        if not (self._hosting and facts.installation and is_deleting(facts.installation)):
-            return
-        marked = any(condition_of(each, t) for each in our_classes(facts, self._settings) for t in CLASS_CONDITIONS)
-        deleted_at = parse_timestamp(dig(facts.installation, "metadata", "deletionTimestamp"))
-        if not marked or facts.now > deleted_at + _FREEING_SECONDS:
-            await self._hosting.let_go(facts.installation)

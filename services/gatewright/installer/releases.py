@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from gatewright.installer.decide.facts import Releases
-from gatewright.installer.decide.record import identity, read_record
-from gatewright.installer.decide.repair import as_deployed
+from gatewright.installer.decide.helm.record import identity, read_record
+from gatewright.installer.decide.helm.repair import as_deployed
 from gatewright.installer.inputs import list_kind
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import KubeError, NotFound

@@ -7,10 +7,10 @@ from functools import partial
 
 from gatewright.bus.leases import Lease
 from gatewright.helm.process import helm_version
+from gatewright.installer.charts import ChartReader
 from gatewright.installer.inputs import KINDS
 from gatewright.installer.journal import Journal
 from gatewright.installer.reconciler import Reconciler
-from gatewright.installer.shelf import Shelf
 from gatewright.model.conditions import READY
 from gatewright.model.errors import GatewrightError
 from gatewright.model.kinds import INSTALLATION
@@ -31,7 +31,7 @@ class Installer(Service):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._shelf = Shelf(settings.charts)
+        self._charts = ChartReader(settings.charts)
         self._journals: dict[str, Journal] = {}
 
     def background(self) -> list[Callable[[], Awaitable[object]]]:
@@ -40,7 +40,7 @@ class Installer(Service):
     async def _warm_up(self) -> None:
         """So that neither the first install nor a standby's takeover waits for this. A pass reports any error."""
         with suppress(GatewrightError):
-            await self._shelf.facts(resolve(self.settings.istio_version, self._shelf.store.versions()))
+            await self._charts.facts(resolve(self.settings.istio_version, self._charts.store.versions()))
             await helm_version()
         await asyncio.Event().wait()
 
@@ -48,13 +48,13 @@ class Installer(Service):
         if deltas and deltas[0].kind == INSTALLATION.key:
             cluster = deltas[0].key[1]
         if cluster in self._journals:
-            self._journals[cluster].hear(deltas, cause)
+            self._journals[cluster].causes.hear(deltas, cause)
 
     async def lead(self, cluster: Cluster, lease: Lease) -> None:
         journal = self._journals[cluster.name] = Journal(self.bus, cluster.name, self.settings)
         try:
             with metrics.CONTROLLER_READY.reading(partial(_readiness, cluster.name, journal)):
-                await Reconciler(cluster, self.management, lease, self.settings, self._shelf, journal).run()
+                await Reconciler(cluster, self.management, lease, self.settings, self._charts, journal).run()
         finally:
             del self._journals[cluster.name]
 

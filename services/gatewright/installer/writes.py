@@ -3,11 +3,11 @@
 from typing import Any
 
 from gatewright.installer.decide.actions import Write
-from gatewright.installer.decide.drift import parse_pointer, value_at
-from gatewright.installer.decide.objects import HELM_MANAGER
+from gatewright.installer.decide.ensure import HELM_MANAGER
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Conflict, Invalid
 from gatewright.model.objects import Json, dig, merge, uid_of, version_of
+from gatewright.model.pointers import parse_pointer, value_at
 
 # Deleting one of these takes nothing else with it.
 _SAFE_TO_RECREATE = frozenset(

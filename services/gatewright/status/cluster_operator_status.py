@@ -4,8 +4,18 @@ import re
 from collections.abc import Iterable
 
 from gatewright.model.conditions import safe_message
-from gatewright.model.objects import Json, dig, labels_of, name_of, namespace_of, oldest_first
-from gatewright.model.olm import claim_label, is_copy, is_our_subscription, list_at, place_of, text_at, version_key
+from gatewright.model.objects import (
+    Json,
+    dig,
+    labels_of,
+    list_at,
+    name_of,
+    namespace_of,
+    oldest_first,
+    place_of,
+    text_at,
+)
+from gatewright.model.olm import claim_label, is_copy, is_our_subscription, version_key
 from gatewright.model.olm_kinds import CSV
 from gatewright.model.settings import Settings
 

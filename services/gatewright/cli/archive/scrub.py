@@ -15,8 +15,8 @@ from gatewright.cli.preview.situation import Situation
 from gatewright.installer.decide.actions import Plan
 from gatewright.installer.decide.choices import choose
 from gatewright.installer.decide.facts import Facts
-from gatewright.installer.decide.record import Record, identity, read_record
-from gatewright.installer.decide.target import Aim
+from gatewright.installer.decide.helm.record import Record, identity, read_record
+from gatewright.installer.decide.helm.target import Aim
 from gatewright.model.errors import GatewrightError
 from gatewright.model.objects import Json, dig, merge
 from gatewright.model.release import Release

@@ -10,8 +10,8 @@ from gatewright.installer.inputs import list_kind
 from gatewright.model.conditions import CRDS_READY, INSTALLED
 from gatewright.model.kinds import GATEWAY_CLASS
 from gatewright.model.names import REVISION_LABEL, Names
-from gatewright.model.objects import Json, Ref, condition_of, dig, labels_of, name_of, namespace_of
-from gatewright.model.olm import is_our_subscription, place_of, text_at
+from gatewright.model.objects import Json, Ref, condition_of, dig, labels_of, name_of, namespace_of, place_of, text_at
+from gatewright.model.olm import is_our_subscription
 from gatewright.model.olm_kinds import SUBSCRIPTION
 
 _OPENSHIFTS_CONTROLLER = Ref("apps/v1", "Deployment", "openshift-ingress-operator", "ingress-operator")

@@ -5,21 +5,21 @@ from typing import Literal
 
 from gatewright.cli.preview.situation import Situation
 from gatewright.cli.reach.site import Address, Site
-from gatewright.console.shapes import Shape
 from gatewright.installer.decide.choices import Choices
+from gatewright.model.fields import CamelModel
 from gatewright.model.versions import VersionError, minor
 
 Status = Literal["pass", "warn", "fail", "skip"]
 
 
-class Result(Shape):
+class Result(CamelModel):
     check: str = ""
     status: Status
     message: str
     remedy: str = ""
 
 
-class Report(Shape):
+class Report(CamelModel):
     cluster: str
     settings: str  # where they come from
     notes: list[str]

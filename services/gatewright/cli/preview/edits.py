@@ -8,9 +8,10 @@ from typing import Any, assert_never
 from gatewright.cli.preview.render import Rendered
 from gatewright.cli.preview.shapes import RELEASE_KIND, Verb
 from gatewright.installer.decide.actions import Action, Amend, Deploy, Remove, Uninstall, Unlock, Write, WriteCrd
-from gatewright.installer.decide.drift import Path, differences, pointer
+from gatewright.installer.decide.drift import differences
 from gatewright.installer.decide.facts import Facts
 from gatewright.model.objects import Json, Ref, dig
+from gatewright.model.pointers import Path, pointer
 from gatewright.model.settings import Settings
 
 _SERVERS_OWN = ("managedFields", "resourceVersion", "uid", "generation", "creationTimestamp")

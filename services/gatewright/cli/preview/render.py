@@ -12,7 +12,7 @@ from gatewright.helm.postrender import apply_pins
 from gatewright.helm.runner import Helm, HelmError, HelmMissing
 from gatewright.installer.decide.actions import Deploy
 from gatewright.installer.decide.facts import Facts
-from gatewright.installer.decide.repair import RELEASE_ANNOTATION
+from gatewright.installer.decide.helm.repair import RELEASE_ANNOTATION
 from gatewright.kube.errors import Forbidden
 from gatewright.model.objects import Json, Ref, annotations_of
 from gatewright.model.release import Pin, parse_manifest
@@ -46,7 +46,7 @@ async def _render(surveyor: Surveyor, step: Deploy, facts: Facts, kubernetes: st
     helm = Helm({}, settings.operand_namespace, settings.release)
     numbers = re.match(r"v?\d+\.\d+\.\d+", kubernetes)
     try:
-        chart = kept or surveyor.shelf.store.chart(step.version)
+        chart = kept or surveyor.charts.store.chart(step.version)
         objects = await helm.render(
             chart, step.values, upgrade=releases.last is not None, kube_version=numbers[0] if numbers else None
         )

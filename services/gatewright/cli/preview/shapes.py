@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-from gatewright.console.shapes import Shape
+from gatewright.model.fields import CamelModel
 
 RELEASE_KIND = "Helm release"
 
 Verb = Literal["create", "change", "delete"]
 
 
-class Change(Shape):
+class Change(CamelModel):
     action: Verb
     kind: str
     namespace: str = ""
@@ -21,19 +21,19 @@ class Change(Shape):
     diff: list[str]
 
 
-class Effect(Shape):
+class Effect(CamelModel):
     subject: Literal["istiod", "gateways"]
     effect: Literal["stop", "restart", "may-restart"]
     causes: list[str]
     gateways: list[str]
 
 
-class Remark(Shape):
+class Remark(CamelModel):
     reason: str
     message: str
 
 
-class Preview(Shape):
+class Preview(CamelModel):
     cluster: str
     settings: str  # where they come from
     mode: str

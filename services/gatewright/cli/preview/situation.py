@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from gatewright.cli.reach.site import Site
 from gatewright.cli.terminal import note
 from gatewright.helm.pull import pull
+from gatewright.installer.charts import ChartReader
 from gatewright.installer.decide.choices import Choices, choose, our_classes
 from gatewright.installer.decide.facts import Facts, Watched
 from gatewright.installer.gather import Gatherer
 from gatewright.installer.inputs import survey
-from gatewright.installer.shelf import Shelf
 from gatewright.model.errors import GatewrightError
 from gatewright.model.installation import InvalidSpec
 from gatewright.model.kinds import GATEWAY_CLASS
@@ -41,8 +41,8 @@ def choices_of(facts: Facts, settings: Settings) -> Choices | None:
 
 class Surveyor:
     def __init__(self, site: Site) -> None:
-        self.site, self.shelf = site, Shelf(site.settings.charts)
-        self.gatherer = Gatherer(site.name, site.kube, site.management, site.settings, self.shelf)
+        self.site, self.charts = site, ChartReader(site.settings.charts)
+        self.gatherer = Gatherer(site.name, site.kube, site.management, site.settings, self.charts)
 
     async def look(self, installation: Json | None = None, *, may_pull: bool = False) -> Situation:
         """`installation` stands in for the stored one. With no class of ours, one is imagined."""
@@ -74,9 +74,9 @@ class Surveyor:
             return False
         # The source's newest patch would show an upgrade that the installer, with its own store, may never make.
         version = running.version if running and matches(asked, running.version) else asked
-        note(f"Pulling the chart of Istio {version} into {self.shelf.store.folder}.")
+        note(f"Pulling the chart of Istio {version} into {self.charts.store.folder}.")
         try:
-            await pull(version, self.shelf.store, self.site.settings.chart_source, timeout=_PULL_SECONDS)
+            await pull(version, self.charts.store, self.site.settings.chart_source, timeout=_PULL_SECONDS)
         except GatewrightError as error:
             if not running or version != running.version:
                 raise

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from gatewright.installer.decide.actions import Action, Amend, Plan, Write
 from gatewright.installer.decide.facts import Facts, Releases
+from gatewright.installer.decide.helm.record import read_record
+from gatewright.installer.decide.helm.repair import RELEASE_ANNOTATION
 from gatewright.installer.decide.plan import plan as decide
-from gatewright.installer.decide.record import read_record
-from gatewright.installer.decide.repair import RELEASE_ANNOTATION
 from gatewright.model.conditions import READY, UNDER_WAY
 from gatewright.model.kinds import GATEWAY_CLASS
 from gatewright.model.objects import Json, annotations_of, dig, finalizers_of, merge

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from gatewright.model.objects import Json, dig, digest, last_writer
+from gatewright.model.pointers import Path, parse_pointer, pointer, value_at
 from gatewright.model.quantity import quantity
-
-Path = tuple[str | int, ...]
 
 # Lists that the API merges item by item, so that others may add items. It replaces every other list whole.
 _MERGE_KEYS = {
@@ -33,23 +32,6 @@ def differences(wanted: Json, live: Json, whole: tuple[str, ...] = ()) -> list[s
 def fingerprint(wanted: Json, live: Json, fields: list[str]) -> str:
     """Stands for one exact disagreement."""
     return digest([(at, value_at(wanted, parse_pointer(at)), value_at(live, parse_pointer(at))) for at in fields])
-
-
-def pointer(path: Path) -> str:
-    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
-
-
-def parse_pointer(text: str) -> Path:
-    return tuple(step.replace("~1", "/").replace("~0", "~") for step in text.split("/")[1:])
-
-
-def value_at(value: Any, path: Path) -> Any:
-    for step in path:
-        if isinstance(value, list):
-            value = value[int(step)] if str(step).isdecimal() and int(step) < len(value) else None
-        else:
-            value = dig(value, str(step))
-    return value
 
 
 def keep_live(wanted: Any, live: Any, path: Path, field: str = "") -> Any:

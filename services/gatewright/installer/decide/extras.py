@@ -3,8 +3,8 @@
 from gatewright.installer.decide.actions import Plan, key_of
 from gatewright.installer.decide.choices import Choices
 from gatewright.installer.decide.drift import differences
+from gatewright.installer.decide.ensure import ensure, remove
 from gatewright.installer.decide.facts import Facts
-from gatewright.installer.decide.objects import ensure, remove
 from gatewright.installer.decide.pull_secrets import remove_copies
 from gatewright.model.gates import Gate
 from gatewright.model.kinds import GATEWAY_CLASS, NAMESPACE

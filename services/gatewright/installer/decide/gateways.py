@@ -2,9 +2,9 @@
 
 from gatewright.installer.decide.actions import Plan
 from gatewright.installer.decide.choices import Choices
+from gatewright.installer.decide.ensure import amend, ensure, remove
 from gatewright.installer.decide.extras import POLICY_PARTS
 from gatewright.installer.decide.facts import Facts
-from gatewright.installer.decide.objects import amend, ensure, remove
 from gatewright.model.gates import Gate
 from gatewright.model.kinds import GATEWAY, GATEWAY_CLASS, GATEWAY_POLICY
 from gatewright.model.names import LABEL_VALUE_LIMIT, REVISION_LABEL, ROLE_LABEL

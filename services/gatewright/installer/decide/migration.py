@@ -2,13 +2,13 @@
 
 from gatewright.installer.decide.actions import Plan
 from gatewright.installer.decide.choices import Choices
+from gatewright.installer.decide.ensure import remove, with_finalizer
 from gatewright.installer.decide.facts import Facts
-from gatewright.installer.decide.objects import remove, with_finalizer
-from gatewright.installer.decide.target import STORE_RECHECK_SECONDS
+from gatewright.installer.decide.helm.target import STORE_RECHECK_SECONDS
 from gatewright.model.conditions import CRDS_READY, INSTALLED, READY
 from gatewright.model.kinds import GATEWAY_CLASS
-from gatewright.model.objects import Json, Ref, condition_of, dig, finalizers_of, is_deleting, parse_timestamp
-from gatewright.model.olm import is_our_subscription, place_of
+from gatewright.model.objects import Json, Ref, condition_of, dig, finalizers_of, is_deleting, parse_timestamp, place_of
+from gatewright.model.olm import is_our_subscription
 from gatewright.model.olm_kinds import ISTIO, ISTIO_REVISION, SUBSCRIPTION
 from gatewright.model.versions import VersionError, resolve
 

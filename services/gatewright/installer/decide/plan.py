@@ -1,9 +1,11 @@
 """The decision: what to write, and what to say."""
 
-from gatewright.installer.decide import extras, gateways, helm_mode, olm_mode, pull_secrets
+from gatewright.installer.decide import extras, gateways, pull_secrets
 from gatewright.installer.decide.actions import Plan
 from gatewright.installer.decide.choices import Choices, choose, tell_lost_overrides
 from gatewright.installer.decide.facts import Facts
+from gatewright.installer.decide.helm import mode as helm_mode
+from gatewright.installer.decide.olm import mode as olm_mode
 from gatewright.model.conditions import CLASS_CONDITIONS, INSTALLED, READY, condition
 from gatewright.model.gates import unknown_gates
 from gatewright.model.installation import InvalidSpec

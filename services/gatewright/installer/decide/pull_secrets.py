@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from gatewright.installer.decide.actions import Plan, key_of
 from gatewright.installer.decide.choices import Choices
+from gatewright.installer.decide.ensure import ensure, remove
 from gatewright.installer.decide.facts import Facts
-from gatewright.installer.decide.objects import ensure, remove
 from gatewright.model.kinds import GATEWAY, NAMESPACE, OPERAND_SECRET
 from gatewright.model.names import INSTANCE_LABEL, OWN_PREFIX, PULL_SECRETS_LABEL, ROLE_LABEL
 from gatewright.model.objects import Json, Ref, annotations_of, dig, is_deleting, labels_of, name_of, namespace_of

@@ -3,10 +3,10 @@
 from gatewright.installer.decide.actions import Plan
 from gatewright.installer.decide.choices import Choices
 from gatewright.installer.decide.facts import Facts
+from gatewright.installer.decide.tls import tls_values
 from gatewright.installer.decide.user_values import admit, unknown_paths
 from gatewright.model.kinds import API_SERVER, CRD, INFRASTRUCTURE, NODE, PROXY
 from gatewright.model.objects import Json, dig, labels_of, merge
-from gatewright.model.tls import tls_values
 from gatewright.model.versions import minor
 
 WORKLOAD_ANNOTATION = {"target.workload.openshift.io/management": '{"effect": "PreferredDuringScheduling"}'}

@@ -8,9 +8,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from gatewright.model.objects import Json, Ref, version_of
+from gatewright.model.pointers import Path, pointer
 from gatewright.model.release import Release
-
-_Path = tuple[str | int, ...]
 
 
 def stray_objects(failed: Sequence[Release], deployed: Release) -> list[Ref]:
@@ -27,12 +26,12 @@ def stray_fields_patch(failed: Sequence[Release], deployed: Release, live: Json)
         return []
     paths = {path for release in failed for path in _strays(_find(release, live), wanted, live, ())}
     # From the back, so that no removal shifts the list index of a later one.
-    removals = [{"op": "remove", "path": _pointer(path)} for path in sorted(paths, reverse=True)]
+    removals = [{"op": "remove", "path": pointer(path)} for path in sorted(paths, reverse=True)]
     guard = {"op": "test", "path": "/metadata/resourceVersion", "value": version_of(live)}
     return [guard, *removals] if removals else []
 
 
-def _strays(failed: Any, wanted: Any, live: Any, path: _Path) -> Iterator[_Path]:
+def _strays(failed: Any, wanted: Any, live: Any, path: Path) -> Iterator[Path]:
     if isinstance(failed, dict) and isinstance(live, dict):
         wanted = wanted if isinstance(wanted, dict) else {}
         for key in failed.keys() & live.keys():
@@ -63,7 +62,3 @@ def _identity(obj: Json) -> tuple[str, str, str, str]:
 
 def _find(release: Release, live: Json) -> Json | None:
     return next((obj for obj in release.objects if _identity(obj) == _identity(live)), None)
-
-
-def _pointer(path: _Path) -> str:
-    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)

@@ -3,12 +3,12 @@
 from gatewright.installer.decide import extras, istiod, migration
 from gatewright.installer.decide.actions import HELM_KEY, Plan, Uninstall, key_of
 from gatewright.installer.decide.choices import Choices
-from gatewright.installer.decide.crds import keep_crds
+from gatewright.installer.decide.ensure import amend, with_finalizer
 from gatewright.installer.decide.facts import ChartFacts, Facts
-from gatewright.installer.decide.objects import amend, with_finalizer
-from gatewright.installer.decide.record import read_record
-from gatewright.installer.decide.release import HELM_CONFIRMS, clear_the_way, converge
-from gatewright.installer.decide.target import Aim
+from gatewright.installer.decide.helm.crds import keep_crds
+from gatewright.installer.decide.helm.record import read_record
+from gatewright.installer.decide.helm.release import HELM_CONFIRMS, clear_the_way, converge
+from gatewright.installer.decide.helm.target import Aim
 from gatewright.installer.decide.values import is_community, report_unknown_values
 from gatewright.model.conditions import INSTALLED, READY
 from gatewright.model.gates import Gate

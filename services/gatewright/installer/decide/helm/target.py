@@ -6,14 +6,14 @@ from typing import Literal
 from gatewright.installer.decide.actions import Plan
 from gatewright.installer.decide.choices import Choices
 from gatewright.installer.decide.facts import Facts
-from gatewright.installer.decide.images import IMAGES_LABEL, choose_images
-from gatewright.installer.decide.record import Hold, Record
+from gatewright.installer.decide.helm.images import IMAGES_LABEL, choose_images
+from gatewright.installer.decide.helm.record import Hold, Record
+from gatewright.installer.decide.tls import TlsProfileError
 from gatewright.installer.decide.values import helm_values
 from gatewright.model.gates import Gate
 from gatewright.model.names import RESUME_ANNOTATION
 from gatewright.model.objects import Json, annotations_of, digest, labels_of
 from gatewright.model.release import Release
-from gatewright.model.tls import TlsProfileError
 from gatewright.model.versions import VersionError, is_exact, matches, minor, resolve
 
 # These values reach gateways only. All others are istiod's shape: changing them can restart it.

@@ -3,16 +3,25 @@
 from gatewright.installer.decide import istiod
 from gatewright.installer.decide.actions import Plan
 from gatewright.installer.decide.choices import Choices
+from gatewright.installer.decide.ensure import amend, ensure
 from gatewright.installer.decide.extras import namespace_key
 from gatewright.installer.decide.facts import Facts
-from gatewright.installer.decide.findings import Finding, blocker, quote, stage
-from gatewright.installer.decide.objects import amend, ensure
-from gatewright.installer.decide.subscription import empty_override, is_blank
+from gatewright.installer.decide.olm.findings import Finding, blocker, quote, stage
+from gatewright.installer.decide.olm.subscription import empty_override, is_blank
 from gatewright.installer.decide.values import olm_values
 from gatewright.model.conditions import READY
 from gatewright.model.kinds import GATEWAY_CLASS
-from gatewright.model.objects import Json, condition_of, dig, generation_of, is_deleting, name_of, uid_of
-from gatewright.model.olm import list_at, text_at
+from gatewright.model.objects import (
+    Json,
+    condition_of,
+    dig,
+    generation_of,
+    is_deleting,
+    list_at,
+    name_of,
+    text_at,
+    uid_of,
+)
 from gatewright.model.olm_kinds import ISTIO
 from gatewright.model.versions import VersionError, is_exact, matches, normalize
 

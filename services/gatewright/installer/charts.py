@@ -7,7 +7,7 @@ from gatewright.helm.store import Chart, ChartStore
 from gatewright.installer.decide.facts import ChartFacts
 
 
-class Shelf:
+class ChartReader:
     def __init__(self, folder: Path) -> None:
         self.store = ChartStore(folder)
         self._read: dict[str, tuple[Chart, ChartFacts]] = {}

@@ -2,14 +2,14 @@
 
 from gatewright.installer.decide.actions import Plan
 from gatewright.installer.decide.choices import Choices
+from gatewright.installer.decide.ensure import ensure
 from gatewright.installer.decide.facts import Facts
-from gatewright.installer.decide.findings import Finding, blocker, stage, warning
-from gatewright.installer.decide.install_plans import Progress
-from gatewright.installer.decide.objects import ensure
+from gatewright.installer.decide.olm.findings import Finding, blocker, stage, warning
+from gatewright.installer.decide.olm.install_plans import Progress
 from gatewright.installer.decide.values import WORKLOAD_ANNOTATION
 from gatewright.model.kinds import GATEWAY_CLASS, NAMESPACE
-from gatewright.model.objects import Json, Ref, annotations_of, is_deleting, name_of
-from gatewright.model.olm import compare_csvs, is_our_subscription, place_of, text_at
+from gatewright.model.objects import Json, Ref, annotations_of, is_deleting, name_of, place_of, text_at
+from gatewright.model.olm import compare_csvs, is_our_subscription
 from gatewright.model.olm_kinds import SUBSCRIPTION
 
 FOREIGN = "ForeignSubscription"

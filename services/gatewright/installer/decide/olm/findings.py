@@ -3,8 +3,7 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from gatewright.model.objects import Json
-from gatewright.model.olm import text_at
+from gatewright.model.objects import Json, text_at
 
 _QUOTE_LIMIT = 1500  # leaves room in the condition for the remedy
 

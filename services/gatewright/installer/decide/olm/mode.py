@@ -1,15 +1,15 @@
 """OLM mode: the Subscription, its plans and the `Istio` object, and the one reason that the classes show."""
 
-from gatewright.installer.decide import extras, istio_object, migration
+from gatewright.installer.decide import extras, migration
 from gatewright.installer.decide.actions import Plan, key_of
 from gatewright.installer.decide.choices import Choices
+from gatewright.installer.decide.ensure import remove
 from gatewright.installer.decide.facts import Facts
-from gatewright.installer.decide.findings import Finding, Weight
-from gatewright.installer.decide.objects import remove
-from gatewright.installer.decide.subscription import FOREIGN, keep_operator
+from gatewright.installer.decide.olm import istio_object
+from gatewright.installer.decide.olm.findings import Finding, Weight
+from gatewright.installer.decide.olm.subscription import FOREIGN, keep_operator
 from gatewright.model.kinds import GATEWAY_CLASS
-from gatewright.model.objects import dig
-from gatewright.model.olm import list_at
+from gatewright.model.objects import dig, list_at
 
 
 def install(plan: Plan, facts: Facts, choices: Choices) -> None:

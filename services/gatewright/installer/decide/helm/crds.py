@@ -5,9 +5,9 @@ from typing import Any
 
 from gatewright.installer.decide.actions import Plan, WriteCrd
 from gatewright.installer.decide.choices import Choices
-from gatewright.installer.decide.crd_owners import Owner, live_claims, owner_of, without_olm_marks
+from gatewright.installer.decide.ensure import amend
 from gatewright.installer.decide.facts import ChartFacts, Facts, LiveCrd
-from gatewright.installer.decide.objects import amend
+from gatewright.installer.decide.helm.crd_owners import Owner, live_claims, owner_of, without_olm_marks
 from gatewright.model.conditions import CRDS_READY
 from gatewright.model.crd_shape import preferred_version
 from gatewright.model.kinds import CRD

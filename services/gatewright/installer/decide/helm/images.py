@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gatewright.installer.decide.record import Record
+from gatewright.installer.decide.helm.record import Record
 from gatewright.model.names import OWN_PREFIX
 from gatewright.model.objects import Json, dig, digest, merge
 from gatewright.model.release import Release

@@ -4,12 +4,12 @@ from gatewright.installer.decide import istiod
 from gatewright.installer.decide.actions import Deploy, Plan, Uninstall, Unlock, key_of
 from gatewright.installer.decide.choices import Choices
 from gatewright.installer.decide.drift import differences
+from gatewright.installer.decide.ensure import ensure, field_names
 from gatewright.installer.decide.facts import Facts
-from gatewright.installer.decide.images import IMAGES_LABEL, image_settings
-from gatewright.installer.decide.objects import ensure, field_names
-from gatewright.installer.decide.record import Record, identity, record_secret
-from gatewright.installer.decide.repair import pins, repair
-from gatewright.installer.decide.target import Aim, Target
+from gatewright.installer.decide.helm.images import IMAGES_LABEL, image_settings
+from gatewright.installer.decide.helm.record import Record, identity, record_secret
+from gatewright.installer.decide.helm.repair import pins, repair
+from gatewright.installer.decide.helm.target import Aim, Target
 from gatewright.model.gates import Gate
 from gatewright.model.kinds import GATEWAY_CLASS
 from gatewright.model.names import OWN_PREFIX

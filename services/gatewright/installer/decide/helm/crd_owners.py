@@ -4,8 +4,8 @@ from enum import StrEnum
 
 from gatewright.installer.decide.facts import Facts
 from gatewright.model.names import Names
-from gatewright.model.objects import Json, annotations_of, labels_of, name_of, namespace_of
-from gatewright.model.olm import CLAIM_PREFIX, MANAGED_LABEL, claim_label, text_at
+from gatewright.model.objects import Json, annotations_of, labels_of, name_of, namespace_of, text_at
+from gatewright.model.olm import CLAIM_PREFIX, MANAGED_LABEL, claim_label
 from gatewright.model.olm_kinds import INSTALL_PLAN, SUBSCRIPTION
 
 _HELM_RELEASE = "meta.helm.sh/release-name"

@@ -5,11 +5,12 @@ from fnmatch import fnmatchcase
 
 from gatewright.installer.decide.actions import Plan
 from gatewright.installer.decide.choices import Choices
-from gatewright.installer.decide.drift import Path, differences, keep_live, parse_pointer, value_at
+from gatewright.installer.decide.drift import differences, keep_live
+from gatewright.installer.decide.ensure import ensure, fold_string_data
 from gatewright.installer.decide.facts import Facts
-from gatewright.installer.decide.objects import ensure, fold_string_data
 from gatewright.model.names import Names
 from gatewright.model.objects import Json, Ref, dig, is_deleting, merge, version_of
+from gatewright.model.pointers import Path, parse_pointer, value_at
 from gatewright.model.release import Pin, Release
 
 RELEASE_ANNOTATION = "meta.helm.sh/release-name"

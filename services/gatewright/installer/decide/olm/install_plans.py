@@ -5,12 +5,23 @@ from functools import cached_property
 
 from gatewright.installer.decide.actions import Plan
 from gatewright.installer.decide.choices import Choices
+from gatewright.installer.decide.ensure import amend
 from gatewright.installer.decide.facts import Facts
-from gatewright.installer.decide.findings import Finding, blocker, quote, stage, warning
-from gatewright.installer.decide.objects import amend
+from gatewright.installer.decide.olm.findings import Finding, blocker, quote, stage, warning
 from gatewright.model.kinds import GATEWAY_CLASS
-from gatewright.model.objects import Json, condition_of, dig, is_deleting, name_of, namespace_of, uid_of
-from gatewright.model.olm import CsvName, compare_csvs, is_copy, list_at, place_of, text_at
+from gatewright.model.objects import (
+    Json,
+    condition_of,
+    dig,
+    is_deleting,
+    list_at,
+    name_of,
+    namespace_of,
+    place_of,
+    text_at,
+    uid_of,
+)
+from gatewright.model.olm import CsvName, compare_csvs, is_copy
 from gatewright.model.olm_kinds import CSV, INSTALL_PLAN, SUBSCRIPTION
 
 _START_AGAIN = "Once the cause is gone, delete the InstallPlan and the Subscription; we subscribe again."

@@ -4,10 +4,11 @@ from base64 import b64encode
 from typing import Any
 
 from gatewright.installer.decide.actions import Amend, Plan, Remove, Write
-from gatewright.installer.decide.drift import culprit, differences, fingerprint, parse_pointer
+from gatewright.installer.decide.drift import culprit, differences, fingerprint
 from gatewright.installer.decide.facts import Facts
 from gatewright.model.errors import GatewrightError
 from gatewright.model.objects import Json, Ref, dig, finalizers_of, is_deleting, merge, uid_of, version_of
+from gatewright.model.pointers import parse_pointer
 
 HELM_MANAGER = "helm"
 INSTALLER_MANAGER = "gatewright-installer"

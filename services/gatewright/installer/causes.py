@@ -1,0 +1,81 @@
+"""What has changed in one cluster since the installer was last at rest, and so what its next steps are owed to."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+
+from gatewright.installer.decide.actions import Action
+from gatewright.installer.decide.ensure import OUR_MANAGERS
+from gatewright.installer.inputs import essence
+from gatewright.model.kinds import BY_KEY, CRD, GATEWAY, GATEWAY_CLASS, INSTALLATION, NAMESPACE
+from gatewright.model.objects import Ref
+from gatewright.model.settings import Settings
+from gatewright.model.snapshot import Delta
+from gatewright.runtime.mirror import Cause
+
+_MEMORY = 1000
+_BURST_GAP_SECONDS, _LONGEST_BURST_SECONDS = 0.3, 15
+
+
+class Causes:
+    def __init__(self, settings: Settings) -> None:
+        self.news = asyncio.Event()  # set by any change that is not an echo
+        self.input: Cause | None = None  # the latest that could change the values
+        self._settings = settings
+        self._by_object: dict[tuple[str, str, str], Cause] = {}  # oldest first
+        self._arrivals: list[float] = []
+
+    def hear(self, deltas: Sequence[Delta], cause: Cause) -> None:
+        news = [delta for delta in deltas[:_MEMORY] if not self._is_echo(delta)]
+        if news or not deltas:
+            self.news.set()
+        for delta in news if cause.at else ():
+            kind = BY_KEY[delta.kind]
+            if len(self._by_object) < _MEMORY:
+                self._by_object[kind.kind, *delta.key] = cause
+            if (
+                kind.watcher != "operands"
+                and kind not in (GATEWAY, NAMESPACE)
+                and (kind is not CRD or delta.key[1].startswith("inferencepools."))
+            ):
+                self.input = cause
+            if kind is GATEWAY_CLASS and (delta.old is None or delta.new is None):
+                now = time.monotonic()
+                in_burst = self._arrivals and now - self._arrivals[-1] < _BURST_GAP_SECONDS
+                self._arrivals = [self._arrivals[0], now] if in_burst else [now]
+
+    @property
+    def main(self) -> Cause:
+        """The echoes of our own writes come last: they continue a story, and start none."""
+        causes = sorted(self._by_object.values(), key=lambda cause: cause.writer in OUR_MANAGERS)
+        return self.input or next(iter(causes), Cause("a look at the whole cluster"))
+
+    @property
+    def burst_left(self) -> float:
+        """Seconds to hold Helm back while classes keep coming or going, so that they share a revision."""
+        if len(self._arrivals) < 2:
+            return 0
+        first, last = self._arrivals
+        return max(0.0, min(last + _BURST_GAP_SECONDS, first + _LONGEST_BURST_SECONDS) - time.monotonic())
+
+    def of(self, step: Action) -> Cause:
+        ref: Ref | None = getattr(step, "ref", None)
+        return (ref and self.on(ref)) or self.main
+
+    def on(self, ref: Ref) -> Cause | None:
+        """The change that was heard of on that very object."""
+        return self._by_object.get((ref.kind, ref.namespace, ref.name))
+
+    def mark(self) -> dict[tuple[str, str, str], Cause]:
+        return dict(self._by_object)
+
+    def at_rest(self, dealt_with: dict[tuple[str, str, str], Cause]) -> None:
+        """Forgets the causes that a finished pass had seen, but not those that came during it."""
+        self._by_object = {key: cause for key, cause in self._by_object.items() if dealt_with.get(key) is not cause}
+        if self.input not in self._by_object.values():
+            self.input = None
+
+    def _is_echo(self, delta: Delta) -> bool:
+        """Whether only a finalizer or a status has changed, on a kind whose finalizers and status we write."""
+        ours = delta.kind in (GATEWAY_CLASS.key, INSTALLATION.key)
+        return ours and essence(delta.old, self._settings) == essence(delta.new, self._settings)

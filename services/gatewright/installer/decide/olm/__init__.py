@@ -1,0 +1,1 @@
+"""OLM mode: the Subscription, its plans and the `Istio` object. `mode.py` is the way in."""
