@@ -102,7 +102,8 @@ def test_plan_foretells_the_installers_work_and_a_bundle_keeps_it_without_the_se
     assert json.loads(mesh.run("bundle", saved, "-o", "json").stdout)["missing"] == {}
     nowhere = {"env": {"KUBECONFIG": "/nonexistent", "PATH": ""}, "charts": tmp_path / "none"}
     offline = plan(mesh, "--from", saved, **nowhere)
-    assert offline | {"notes": offline["notes"][1:]} == live
+    assert (live["settings"], offline["settings"]) == ("this machine", "the machine that made the bundle")
+    assert offline | {"notes": offline["notes"][1:], "settings": live["settings"]} == live
     text = mesh.run("plan", "--full", "--from", saved, **nowhere).stdout
     assert "http://bob:***@proxy.example:3128" in text
     assert "The gateways (default/web) would restart: their proxy config changes" in text

@@ -7,6 +7,7 @@ from gatewright.cli.archive.container import MANIFEST, BundleError
 from gatewright.cli.archive.scrub import unpack
 from gatewright.cli.preview.build import preview
 from gatewright.cli.preview.shapes import Preview
+from gatewright.cli.reach.site import THIS_MACHINE
 from gatewright.model.errors import GatewrightError
 from gatewright.model.objects import Json, dig
 from gatewright.model.settings import Settings
@@ -35,7 +36,8 @@ def replay(path: Path) -> Preview:
         notes.append(
             f"Gatewright {manifest.get('gatewright')}, which made the bundle, decided otherwise: see its {PLAN}."
         )
-    return result.model_copy(update={"notes": notes + result.notes})
+    origin = "the machine that made the bundle" if result.settings == THIS_MACHINE else result.settings
+    return result.model_copy(update={"notes": notes + result.notes, "settings": origin})
 
 
 def preview_of(files: Json) -> Preview:

@@ -79,7 +79,8 @@ def endpoints(
     elif page.items:
         print("\n".join(table(map(_row, page.items), ("HOST NAME", "TYPE", "TARGETS", "TTL", "DECLARED BY", "NOTES"))))
     else:
-        note(f"No host names found in cluster {page.cluster}.")
+        narrowed = any((name, kind, source_namespace, selector, record_type, conflicts))
+        note(f"No host names {'match' if narrowed else 'found'} in cluster {page.cluster}.")
     for remark in _remarks(page):
         note(f"warning: {remark}")
 

@@ -18,6 +18,8 @@ from gatewright.model.settings import Settings
 from gatewright.runtime.cluster import hosted_access, secret_name
 from gatewright.runtime.config import load_settings
 
+THIS_MACHINE = "this machine"
+
 
 @dataclass(frozen=True)
 class Address:
@@ -46,7 +48,7 @@ class Site:
 
     @property
     def settings_origin(self) -> str:
-        return f"ConfigMap {self.deployed.namespace}/{self.deployed.config_map}" if self.deployed else "this machine"
+        return f"ConfigMap {self.deployed.namespace}/{self.deployed.config_map}" if self.deployed else THIS_MACHINE
 
     async def installation(self, *, required: bool = True) -> Json | None:
         """A hosted cluster must have one. One that points at another cluster is never the local cluster's."""
