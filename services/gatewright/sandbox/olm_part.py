@@ -54,6 +54,7 @@ def _offer(api: Api, subscription: Object, csv: str, generation: int) -> None:
     name = f"install-{digest([uid_of(subscription), csv])[:5]}"
     spec = {"approval": "Manual", "approved": False, "clusterServiceVersionNames": [csv], "generation": generation}
     metadata = _claimed(subscription, name) | {"ownerReferences": [_owner(subscription)]}
+    api.patch(*ref(subscription), {"metadata": {"labels": metadata["labels"]}})
     plan = api.create({"apiVersion": OLM_API, "kind": "InstallPlan", "metadata": metadata, "spec": spec})
     api.set_status(*ref(plan), {"phase": "RequiresApproval", "catalogSources": []})
     api.set_status(*ref(subscription), {"currentCSV": csv, "state": "UpgradePending", "lastUpdated": _now()})
