@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks import aliases, usage
 from benchmarks.contenders import Contender
-from benchmarks.helm_mode import install_unmeasured, time_deletion
+from benchmarks.helm_mode import IDLE_SECONDS, install_unmeasured, time_deletion
 from benchmarks.stage import Stage
 from benchmarks.turn import Bench, Turn
 from benchmarks.watch import BenchmarkError
@@ -18,7 +18,7 @@ from gatewright.sandbox.processes import Process, free_port, wait_until_up
 from tests.rig import TIMEOUT, find_condition, wait_for
 
 CLUSTERS = 50
-IDLE_SECONDS = 5
+_REST_SECONDS = 10  # each new cluster's schema is still being built
 _JOIN_AT_ONCE = 7
 _NAMESPACE = "gatewright-system"
 _INSTALLATION = ("gatewright.dev/v1alpha1", "Installation")
@@ -50,7 +50,7 @@ def _measure(turn: Turn, home: Stage, others: Sequence[Path], runs: int) -> None
         if number % _JOIN_AT_ONCE == 0 or number == len(others):
             _wait_served(turn, home, number + 1)
     turn.record("fleet.join_s", time.monotonic() - began)
-    turn.settle(busy_share=1)
+    turn.settle(busy_share=0.5, quiet_seconds=_REST_SECONDS)
     cpu, began = usage.cpu_seconds(turn.running.pids), time.monotonic()
     time.sleep(IDLE_SECONDS)
     turn.record("fleet.cpu", 100 * (usage.cpu_seconds(turn.running.pids) - cpu) / (time.monotonic() - began))

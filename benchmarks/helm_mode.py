@@ -14,7 +14,8 @@ from tests.rig import GATEWAY_API, ISTIOD, OPERAND_NAMESPACE, TIMEOUT, Call, cla
 
 MESH_CONFIG = Ref("v1", "ConfigMap", OPERAND_NAMESPACE, "istio-openshift-gateway")
 CLIENTS = 8
-IDLE_SECONDS = 10
+IDLE_SECONDS = 60  # long enough for all that is done once a minute
+_REST_SECONDS = 3  # work that follows an install after a pause must not fall into the next scenario
 
 
 def install(turn: Turn) -> None:
@@ -110,7 +111,7 @@ def _install(turn: Turn) -> tuple[float, list[Call]]:
         milliseconds = watch.time(turn.stage.make_class, _installed, "ControllerInstalled=True")
     if not (turn.stage.get(*ISTIOD) and turn.stage.get(*MESH_CONFIG)):
         raise BenchmarkError("the class says ControllerInstalled=True, but istiod is not there")
-    return milliseconds, turn.settle(mark)
+    return milliseconds, turn.settle(mark, quiet_seconds=_REST_SECONDS)
 
 
 def _floor(turn: Turn) -> None:

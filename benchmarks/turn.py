@@ -50,17 +50,18 @@ class Turn:
         wait_for(watches_classes, "the controller to watch GatewayClasses")
         self.settle()
 
-    def settle(self, since: int | None = None, busy_share: float = _BUSY_SHARE) -> list[Call]:
+    def settle(self, since: int | None = None, busy_share: float = _BUSY_SHARE, quiet_seconds: float = 0) -> list[Call]:
         """Wait for quiet, rolling out istiod as a node would. Returns the contender's writes since the audit mark."""
         audit, deadline = self.stage.audit, time.monotonic() + 2 * TIMEOUT
+        quiet_seconds = max(quiet_seconds, self.quiet_seconds)
         while time.monotonic() < deadline:
             self.running.check_alive()
             self._roll_out()
             mark, began, cpu = audit.mark(), time.monotonic(), usage.cpu_seconds(self.running.pids)
             while not audit.writes(mark):
-                if usage.cpu_seconds(self.running.pids) - cpu > busy_share * self.quiet_seconds:
+                if usage.cpu_seconds(self.running.pids) - cpu > busy_share * quiet_seconds:
                     break
-                if time.monotonic() - began >= self.quiet_seconds:
+                if time.monotonic() - began >= quiet_seconds:
                     return [] if since is None else list(audit.writes(since))
                 time.sleep(_POLL_SECONDS)
         raise BenchmarkError(f"the controller did not come to rest in {2 * TIMEOUT:g} s")
