@@ -9,7 +9,7 @@ from gatewright.installer.decide.ensure import ensure, fold_string_data
 from gatewright.installer.decide.facts import Facts
 from gatewright.installer.writes import write
 from gatewright.kube.client import Kube
-from gatewright.kube.errors import Conflict, Invalid, NotFound
+from gatewright.kube.errors import ApiError, Conflict, Invalid, NotFound
 from gatewright.kube.kubeconfig import local_access
 from gatewright.model.objects import Ref, merge, uid_of
 from gatewright.sandbox.crds import stand_in
@@ -146,3 +146,10 @@ async def test_nothing_is_deleted_for_a_change_that_is_unsafe_or_would_not_be_ac
 async def test_an_unknown_kind_is_an_error(kube):
     with pytest.raises(NotFound, match="does not serve Gadget"):
         await keep(kube, obj("apps/v1", "Gadget"))
+
+
+async def test_an_apply_with_an_unknown_field_is_refused_and_not_cut_down(kube):
+    body = obj("v1", "ConfigMap", name="misspelt", dtaa={"a": "b"})
+    with pytest.raises(ApiError, match="dtaa"):
+        await kube.apply(body)
+    assert await kube.get(Ref.of(body)) is None
