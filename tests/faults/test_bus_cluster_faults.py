@@ -27,3 +27,17 @@ def test_each_node_of_three_can_be_lost(bus_cluster, world):
             bus_cluster.kill(node)
             world.disturb()
         bus_cluster.start(node)
+
+
+def test_services_start_while_a_node_is_down_without_giving_up_their_connections(bus_cluster, world):
+    """NATS places about a third of their consumers on that node."""
+    world.start(nats_replicas=3)
+    world.install()
+    wait_for(lambda: all_copies_are_current(bus_cluster))
+    with world.fault("one NATS node of three killed, from the kill"):
+        world.start_clock()
+        bus_cluster.kill(next(node for node in range(3) if node != bus_cluster.leader()))
+        world.disturb()
+
+    late = [world.mesh.serve(name, nats_replicas=3) for name in ("installer", "status", "console")]
+    assert not [entry for service in late for entry in service.logs() if "cannot read" in entry.get("error", "")]

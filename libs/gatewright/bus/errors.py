@@ -11,6 +11,10 @@ class NoResponder(BusError):
     """Nobody listens on that subject."""
 
 
+class NoAnswer(BusError):
+    """The time ran out, and the server gave no reason."""
+
+
 class Refused(BusError):
     """JetStream answered with an error."""
 

@@ -10,7 +10,7 @@ import orjson
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
-from gatewright.bus.errors import BusError, NoResponder, Refused
+from gatewright.bus.errors import BusError, NoAnswer, NoResponder, Refused
 from gatewright.bus.subjects import inbox_prefix
 from gatewright.model.objects import Json
 from gatewright.model.redact import redact
@@ -128,7 +128,8 @@ class Link:
             raise NoResponder("no service answers on the bus", "Check that it is running.") from None
         except (OSError, nats.errors.Error) as error:
             # A denied publish shows only as an error on the side and then a timeout.
-            raise BusError(f"NATS failed: {self.last_error or _describe(error)}") from None
+            failure = NoAnswer if isinstance(error, TimeoutError) and not self.last_error else BusError
+            raise failure(f"NATS failed: {self.last_error or _describe(error)}") from None
 
 
 @contextmanager

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import orjson
 from nats.aio.msg import Msg
 
-from gatewright.bus.errors import BusError
-from gatewright.bus.link import Link
+from gatewright.bus.errors import BusError, NoAnswer
+from gatewright.bus.link import REQUEST_SECONDS, Link
 from gatewright.model.objects import parse_timestamp, timestamp
 from gatewright.model.tasks import until_next_tick, wait_up_to
 
+_CREATE_SECONDS = (1, 1, 1, 1, 1, 2, 2, 2)
 _IDLE_SECONDS = 3
 _NEWS_AFTER_SECONDS = 0.25
 _SILENCE_SECONDS = 2 * _IDLE_SECONDS + 0.5
@@ -43,6 +44,16 @@ class Reader:
 
     async def run(self, stream: str, subject: str, since: float | None = None) -> None:
         """Returns when delivery can no longer be trusted."""
+        # A NATS cluster goes on placing consumers on a node that is down. Another try may get another node.
+        for seconds in _CREATE_SECONDS:
+            try:
+                return await self._consume(stream, subject, since, seconds)
+            except NoAnswer:
+                if self._delivered:
+                    raise
+        return await self._consume(stream, subject, since, REQUEST_SECONDS)
+
+    async def _consume(self, stream: str, subject: str, since: float | None, seconds: float) -> None:
         inbox, name = self._link.new_inbox(), secrets.token_hex(8)
         start = {"deliver_policy": "by_start_time", "opt_start_time": timestamp(since)} if since else {}
         config = {
@@ -64,6 +75,7 @@ class Reader:
             created = await self._link.jetstream(
                 f"$JS.API.CONSUMER.CREATE.{stream}.{name}.{subject}",
                 orjson.dumps({"stream_name": stream, "config": config}),
+                seconds=seconds,
             )
             self._news_from = parse_timestamp(created["created"]) + _NEWS_AFTER_SECONDS
             if not created["num_pending"] and not created["delivered"]["consumer_seq"]:
