@@ -46,7 +46,7 @@ class Helm:
         `values` replace those of `previous`. So do `labels`, as far as they are under gatewright.dev/.
         A Release as `chart` stands for the chart inside that record.
         """
-        helm4 = not (await helm_version()).startswith("v3.")
+        helm4 = await _is_helm4()
         flags = [*_UNTHROTTLED, "--disable-openapi-validation", "--skip-crds", "--hide-notes"]
         flags += _label_flags(labels, previous)
         if previous is not None:
@@ -71,16 +71,24 @@ class Helm:
             await run(["uninstall", *flags, "--", self.release], folder, deadline=self._deadline)
 
     async def render(
-        self, chart: Chart | Release, values: Json, *, upgrade: bool, kube_version: str | None = None
+        self,
+        chart: Chart | Release,
+        values: Json,
+        *,
+        upgrade: bool,
+        kube_version: str | None = None,
+        pins: Sequence[Pin] = (),
     ) -> list[Json]:
-        """The objects that `deploy` would apply, before pins. No cluster is contacted."""
-        await helm_version()
+        """The objects that `deploy` would apply. No cluster is contacted."""
+        helm4 = await _is_helm4()
         flags = ["--is-upgrade"] if upgrade else []
         if kube_version:
             flags.append(f"--kube-version={kube_version}")
         with workspace() as folder:
-            arguments = ["template", *flags, *self._subject(folder, chart, values)]
-            manifest = await run(arguments, folder, deadline=self._deadline)
+            # Helm 4 rewrites every document on its way to a post-renderer, so pins cannot be added afterwards.
+            renderer, variables = write_post_renderer(folder, pins, as_plugin=helm4) if pins else ([], {})
+            arguments = ["template", *flags, *renderer, *self._subject(folder, chart, values)]
+            manifest = await run(arguments, folder, deadline=self._deadline, variables=variables)
         try:
             return parse_manifest(manifest)
         except (ValueError, YamlError) as error:
@@ -99,6 +107,10 @@ class Helm:
         # Helm splits this flag at commas, which the workspace's path may hold; it is also the working directory.
         values_file = write_private(folder / "values.json", values).name
         return [f"--namespace={self.namespace}", f"--values={values_file}", "--", self.release, str(path)]
+
+
+async def _is_helm4() -> bool:
+    return not (await helm_version()).startswith("v3.")
 
 
 def _label_flags(labels: dict[str, str], previous: Release | None) -> list[str]:

@@ -7,16 +7,12 @@ from dataclasses import dataclass
 
 from gatewright.cli.preview.situation import Situation, Surveyor
 from gatewright.cli.preview.stages import stages, steps
-from gatewright.helm.inputs import to_yaml
-from gatewright.helm.postrender import apply_pins
 from gatewright.helm.runner import Helm, HelmError, HelmMissing
 from gatewright.installer.decide.actions import Deploy
 from gatewright.installer.decide.facts import Facts
 from gatewright.installer.decide.helm.repair import RELEASE_ANNOTATION
 from gatewright.kube.errors import Forbidden
 from gatewright.model.objects import Json, Ref, annotations_of
-from gatewright.model.release import Pin, parse_manifest
-from gatewright.model.yamltext import dump
 
 
 @dataclass(frozen=True)
@@ -48,28 +44,21 @@ async def _render(surveyor: Surveyor, step: Deploy, facts: Facts, kubernetes: st
     try:
         chart = kept or surveyor.charts.store.chart(step.version)
         objects = await helm.render(
-            chart, step.values, upgrade=releases.last is not None, kube_version=numbers[0] if numbers else None
+            chart,
+            step.values,
+            upgrade=releases.last is not None,
+            kube_version=numbers[0] if numbers else None,
+            pins=step.pins,
         )
     except HelmMissing:
         raise
     except HelmError as error:
         return Rendered(step.version, step.values, error=str(error))
-    placed = await surveyor.gatherer.releases.place([_pinned(obj, step.pins) for obj in objects])
+    placed = await surveyor.gatherer.releases.place(objects)
     known = {Ref.of(obj) for obj in releases.deployed.objects} if releases.deployed else set()
     new = [] if later else [Ref.of(obj) for obj in placed if Ref.of(obj) not in known]
     foreign = await asyncio.gather(*(_is_anothers(surveyor, ref) for ref in new))
     return Rendered(step.version, step.values, placed, tuple(ref for ref, no in zip(new, foreign, strict=True) if no))
-
-
-def _pinned(obj: Json, pins: tuple[Pin, ...]) -> Json:
-    """By the very code that Helm runs as its post-renderer."""
-    ref = Ref.of(obj)
-    wire = [
-        (ref.kind, pin.ref.namespace, ref.name, pin.pointer, None if pin.value is None else to_yaml(pin.value))
-        for pin in pins
-        if (pin.ref.kind, pin.ref.name) == (ref.kind, ref.name)
-    ]
-    return parse_manifest(apply_pins(dump(obj), wire))[0] if wire else obj
 
 
 async def _is_anothers(surveyor: Surveyor, ref: Ref) -> bool:
