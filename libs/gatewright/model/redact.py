@@ -1,4 +1,4 @@
-"""Keeps passwords out of everything that people or the bus can read."""
+"""Keeps passwords out of everything that people or the bus can read, and escape codes out of terminals."""
 
 import re
 from typing import Any
@@ -18,6 +18,11 @@ def redact(text: str) -> str:
     if "@" not in text:
         return text
     return _IN_PROXY_VARIABLE.sub(rf"\1{MASK}@", _IN_URL.sub(rf"\1{MASK}@", text))
+
+
+def printable(text: str) -> str:
+    """With a space for each control character. Anyone can write escape codes into a cluster's messages."""
+    return "".join(char if char.isprintable() else " " for char in text)
 
 
 def redact_tree(value: Any, key: str = "") -> Any:

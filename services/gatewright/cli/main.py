@@ -7,9 +7,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from gatewright.cli.terminal import printable
 from gatewright.model.errors import GatewrightError
-from gatewright.model.redact import redact
+from gatewright.model.redact import printable, redact
 
 # Each is a module of `commands`.
 COMMANDS = {

@@ -24,11 +24,6 @@ def run(work: Coroutine[Any, Any, T]) -> T:
     return asyncio.run(work)
 
 
-def printable(text: str) -> str:
-    """With a space for each character that `safe` would spell out."""
-    return "".join(char if char.isprintable() else " " for char in text)
-
-
 def safe(text: object) -> str:
     """One line, without passwords, and with nothing that a terminal would obey."""
     line = redact(str(text))

@@ -8,6 +8,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from gatewright.model.redact import printable
+
 _COLOURS = {"you": "bright_blue", "sandbox": "magenta", "installer": "cyan", "status": "cyan", "OLM (played)": "yellow"}
 _WHO_WIDTH = 12
 
@@ -24,12 +26,12 @@ class Screen:
 
     def note(self, text: str = "", style: str = "") -> None:
         """Never wrapped, so that commands and paths can be copied."""
-        self._console.print(Text(_printable(text), style), soft_wrap=True)
+        self._console.print(Text(printable(text), style), soft_wrap=True)
 
     def tell(self, who: str, what: str, style: str = "", detail: str = "") -> None:
         clock = Text(f"{time.monotonic() - self._started:6.1f}s", "dim")
-        actor = Text(_printable(who).ljust(_WHO_WIDTH), _COLOURS.get(who, "green"))
-        text = Text.assemble((_printable(what), style), (_printable(detail and f"  {detail}"), "dim"))
+        actor = Text(printable(who).ljust(_WHO_WIDTH), _COLOURS.get(who, "green"))
+        text = Text.assemble((printable(what), style), (printable(detail and f"  {detail}"), "dim"))
         if not self._console.is_terminal:
             self._console.print(Text("  ").join([clock, actor, text]), soft_wrap=True)
             return
@@ -51,8 +53,3 @@ class Screen:
             return
         with self._console.status(Text(text, "dim")):
             yield
-
-
-def _printable(text: str) -> str:
-    """Messages come from the cluster, where anyone can write escape codes into them."""
-    return "".join(character if character.isprintable() else " " for character in text)

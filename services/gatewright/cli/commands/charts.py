@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gatewright.cli import options
-from gatewright.cli.terminal import printable
+from gatewright.model.redact import printable
 
 if TYPE_CHECKING:
     from gatewright.helm.pull import Progress

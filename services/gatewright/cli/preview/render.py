@@ -55,7 +55,7 @@ async def _render(surveyor: Surveyor, step: Deploy, facts: Facts, kubernetes: st
     except HelmError as error:
         return Rendered(step.version, step.values, error=str(error))
     placed = await surveyor.gatherer.releases.place(objects)
-    known = {Ref.of(obj) for obj in releases.deployed.objects} if releases.deployed else set()
+    known = releases.deployed.by_ref if releases.deployed else {}
     new = [] if later else [Ref.of(obj) for obj in placed if Ref.of(obj) not in known]
     foreign = await asyncio.gather(*(_is_anothers(surveyor, ref) for ref in new))
     return Rendered(step.version, step.values, placed, tuple(ref for ref, no in zip(new, foreign, strict=True) if no))

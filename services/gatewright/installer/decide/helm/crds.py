@@ -79,11 +79,12 @@ class _Keeper:
 
     def _take_care(self, wanted: CrdSummary, live: LiveCrd, *, adopt: bool) -> bool:
         """Whether its spec is being replaced."""
-        if not adopt and wanted.digest == live.summary.digest:
+        differs = wanted.digest != live.summary.digest
+        if not (adopt or differs):
             return False
         ref, seen = CRD.ref(wanted.name), live.stub
         adoption: Json = {"reason": "CRDAdopted", "why": f"adopted {ref}, which no operator claims", "confirm": _CLAIMS}
-        if self._is_improvement(wanted, live) and self._keeps_stored_versions(wanted, live):
+        if differs and self._is_improvement(wanted, live) and self._keeps_stored_versions(wanted, live):
             update = {"reason": "CRDUpdated", "why": f"updated {ref} to that of Istio {self.chart.version}"}
             self._write(wanted, resource_version=version_of(seen), **(adoption if adopt else update))
             return True
@@ -95,8 +96,6 @@ class _Keeper:
 
     def _is_improvement(self, wanted: CrdSummary, live: LiveCrd) -> bool:
         """By Istio version where the live one's is known. Else the chart's must allow all that it does, and more."""
-        if wanted.digest == live.summary.digest:
-            return False
         known, ours = version_key(self._version_of(live)), version_key(self.chart.version)
         # The sample's version says nothing about its schemas.
         if known and ours and known != ours and not self.chart.sample:
