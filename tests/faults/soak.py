@@ -1,6 +1,6 @@
 """Random faults and changes for a long time: python -m tests.faults.soak --minutes 20 --seed 1
 
-The four checks follow every fault. At the end, memory, tasks, open files, consumers and streams must have stayed flat.
+The usual checks follow every fault. At the end, memory, tasks, open files, consumers and streams must have stayed flat.
 One process of each service lives through the whole run, so that a leak would show; kills hit a second installer.
 """
 

@@ -3,9 +3,11 @@
 import signal
 import time
 from datetime import datetime
+from functools import partial
 
 import pytest
 
+from tests.faults import world
 from tests.faults.world import RECOVERIES, leader_first, leads
 from tests.rig import stays, wait_for
 from tests.rig.proxy import ApiProxy
@@ -60,6 +62,11 @@ def test_a_thawed_watcher_publishes_nothing(running):
     standby.stop()
 
 
+def began_to_lead(service, after):
+    times = (datetime.fromisoformat(line["time"]).timestamp() for line in service.logs() if line["event"] == "leading")
+    return next((began for began in times if began >= after), None)
+
+
 @pytest.mark.parametrize("name", ["installer", "status", "watcher-operands"])
 def test_a_standby_takes_over_after_a_crash_and_after_sigterm(running, name):
     replicas = running.services[name], running.mesh.serve(name, user=f"{name}-2")
@@ -70,9 +77,19 @@ def test_a_standby_takes_over_after_a_crash_and_after_sigterm(running, name):
             leader.process.send(number)
             running.disturb()
         assert leader.process.wait() == (0 if number == signal.SIGTERM else -number)
-        led = (
-            datetime.fromisoformat(line["time"]).timestamp() for line in standby.logs() if line["event"] == "leading"
-        )
-        RECOVERIES.append((f"{name}: {number.name} until the standby leads", max(led) - sent))
+        led = wait_for(partial(began_to_lead, standby, sent), "the standby to say that it leads")
+        RECOVERIES.append((f"{name}: {number.name} until the standby leads", led - sent))
         leader.restart()
     replicas[1].stop()
+
+
+def test_the_checks_notice_a_watcher_of_operands_that_never_came_back(running, monkeypatch):
+    watcher = running.services["watcher-operands"]
+    with running.fault(None):
+        watcher.restart(heartbeat_seconds=60)  # so that the installer goes on believing it
+    monkeypatch.setattr(world, "REPAIR_PATIENCE", 2)
+    with pytest.raises(AssertionError, match="a repair that only a watch can prompt"), running.fault(None):
+        watcher.kill()
+        running.disturb()
+    with running.fault(None):
+        watcher.restart(wait=False, heartbeat_seconds=None)

@@ -1,4 +1,4 @@
-"""An admin's wishes, the services that fulfil them, and the four checks that follow every fault."""
+"""An admin's wishes, the services that fulfil them, and the checks that follow every fault."""
 
 import contextlib
 import itertools
@@ -28,6 +28,7 @@ RECOVERIES = []  # (fault, seconds): printed, and never asserted on
 
 INSTALLATION = ("gatewright.dev/v1alpha1", "Installation", None, "kubernetes")
 PATIENCE = 2 * TIMEOUT  # one recovery can hold several of the product's own timeouts
+REPAIR_PATIENCE = PATIENCE
 _QUIET_SECONDS = 1.5
 
 
@@ -43,6 +44,7 @@ class World:
         self._numbers = itertools.count(1)
         self._changes = 0
         self._clock = None
+        self._disturbed = False
         mesh.env.pop("GATEWRIGHT_LEASE_SECONDS", None)  # the product's default, so that times are those users see
 
     def __enter__(self):
@@ -84,7 +86,8 @@ class World:
         self.cluster.delete(*MESH_CONFIG)
 
     def disturb(self):
-        """Work for two watchers, the installer, Helm and the status service, so that converging proves they live."""
+        """Work for two watchers, the installer, Helm and the status service, so that the checks prove they live."""
+        self._disturbed = True
         self.damage()
         self.add_class()
 
@@ -95,7 +98,7 @@ class World:
         """The block does the harm and ends it. Recovery is timed from the block's end, or from `start_clock`."""
         __tracebackhide__ = True
         mark, istiod, records = self.cluster.audit.mark(), self.cluster.get(*ISTIOD), self.records()
-        version, self._changes, self._clock = self.version, 0, None
+        version, self._changes, self._clock, self._disturbed = self.version, 0, None, False
         yield
         began = self._clock or time.monotonic()
         self.wait_converged()
@@ -103,6 +106,8 @@ class World:
             RECOVERIES.append((name, time.monotonic() - began))
         self.cluster.audit.wait_quiet(_QUIET_SECONDS)
         self.wait_converged()
+        if self.classes and self._disturbed:
+            self._check_repair()
         if self.classes:
             self._check_istiod(None if replaces_istiod else istiod, mark, may_restart=self.version != version)
         self._check_revisions(records)
@@ -162,6 +167,14 @@ class World:
             left = self.cluster.list(api_version, kind, labels=f"app.kubernetes.io/instance={RELEASE}")
             assert not left, f"{[ref(obj) for obj in left]} are left"
         assert not self.records() and not self.cluster.get(*NETWORK_POLICY), "records or the policy are left"
+
+    def _check_repair(self):
+        """A Helm run puts back whatever is missing, so converging after one says nothing of the watch on operands."""
+        self.damage()
+        wait_for(
+            lambda: self.cluster.get(*MESH_CONFIG), "a repair that only a watch can prompt", timeout=REPAIR_PATIENCE
+        )
+        self.cluster.audit.wait_quiet(_QUIET_SECONDS)
 
     def _check_istiod(self, before, mark, *, may_restart):
         writes = [call for call in self.cluster.audit.writes(mark) if call.resource == "deployments"]
