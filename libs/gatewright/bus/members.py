@@ -1,0 +1,162 @@
+"""Which processes of a service are alive, this one included.
+
+Each renews one member key, however many clusters it leads. To be rid of a silent member, another marks it gone, by
+compare-and-set on the revision that it last saw. So either the renewal wins or the takeover does, and no clocks are
+compared.
+"""
+
+import asyncio
+import secrets
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NoReturn
+
+from gatewright.bus import subjects
+from gatewright.bus.bus import Bus
+from gatewright.bus.errors import BusError, Refused
+from gatewright.bus.link import Link
+from gatewright.bus.reader import Stored
+from gatewright.model.reports import Member
+from gatewright.model.tasks import until_next_tick, wait_up_to
+
+_WRONG_REVISION = 10071
+_SLACK = 0.005  # a timer may fire a little early
+_SAFE_SHARE = 0.9  # of a term: the holder stops a little before anyone else may start
+
+
+@dataclass
+class Seen:
+    member: Member
+    revision: int
+    at: float
+
+
+class Members:
+    def __init__(self, bus: Bus, term: float, describe: Callable[[], Member], on_end: Callable[[str], None]) -> None:
+        """`on_end` hears why this process's membership ended. It joins again under another identity."""
+        self.changed, self.renew_now = asyncio.Event(), asyncio.Event()
+        self._bus, self._term, self._describe, self._on_end = bus, term, describe, on_end
+        self._seen: dict[str, Seen] = {}  # by key
+        self._process = f"{socket.gethostname()}-{secrets.token_hex(4)}"
+        self._sessions, self._revision, self._deadline = 0, 0, 0.0
+        self._renewed_on: Link | None = None
+        self._expiry: asyncio.TimerHandle | None = None
+
+    @property
+    def identity(self) -> str:
+        return f"{self._process}-{self._sessions}"
+
+    def valid(self) -> bool:
+        # A new connection may be to a wiped server, where another process leads already.
+        link = self._renewed_on
+        return link is not None and not link.closed.is_set() and time.monotonic() < self._deadline
+
+    def is_mine(self, member: Member) -> bool:
+        """Under this identity or an earlier one."""
+        return member.identity.rpartition("-")[0] == self._process
+
+    def get(self, identity: str) -> Seen | None:
+        return self._seen.get(self._key(identity))
+
+    def others(self) -> list[Seen]:
+        return [seen for seen in self._seen.values() if not seen.member.gone and not self.is_mine(seen.member)]
+
+    def until_silences(self) -> list[float]:
+        """Seconds until each of the others will have been silent for its term."""
+        now = time.monotonic()
+        return [left + _SLACK for seen in self.others() if (left := seen.at + seen.member.term - now) > 0]
+
+    def record(self, *, gone: bool = False) -> Member:
+        return self._describe().model_copy(update={"identity": self.identity, "term": self._term, "gone": gone})
+
+    def read(self, stored: Stored) -> Seen:
+        envelope = self._bus.decode(stored.subject, stored.body, Member)
+        # An unreadable record still has a revision, and its writer gets one term like any other.
+        member = envelope.data if envelope else Member(service=self._bus.name, identity="?", term=self._term)
+        return Seen(member, stored.sequence, time.monotonic())
+
+    def hear(self, stored: Stored) -> None:
+        self._seen[stored.subject] = seen = self.read(stored)
+        mine = self.is_mine(seen.member)
+        if mine and stored.subject == self._key(self.identity) and not seen.member.gone and self._revision:
+            self._revision = max(self._revision, stored.sequence)  # a renewal can land though its answer is lost
+        elif not mine:
+            self.changed.set()
+
+    def forget(self) -> None:
+        self._seen.clear()
+        self.renew_now.set()
+
+    async def swap(self, key: str, revision: int, member: Member, cluster: str = "") -> int | None:
+        """Compare-and-set. The new revision, or None when someone else wrote first."""
+        body = self._bus.encode(cluster, member, "lease")
+        headers = {"Nats-Expected-Last-Subject-Sequence": str(revision)}
+        try:
+            return int((await self._bus.link.jetstream(key, body, headers=headers, seconds=self._term / 3))["seq"])
+        except Refused as error:
+            if error.code != _WRONG_REVISION:
+                raise
+            return None
+
+    async def keep_alive(self) -> NoReturn:
+        while True:
+            link = await self._bus.next_link()
+            self.renew_now.clear()
+            began, identity, expected = time.monotonic(), self.identity, self._revision
+            try:
+                revision = await self.swap(self._key(identity), expected, self.record())
+            except BusError:
+                await asyncio.sleep(0.1)
+                continue
+            if identity != self.identity or (revision is None and expected != self._revision):
+                continue
+            if revision is None or self._is_overdue():
+                self._end_session("another process took it over" if revision is None else "it was renewed too late")
+                continue
+            if not self.valid():
+                self.changed.set()
+            self._extend(revision, began + self._term * _SAFE_SHARE, link)
+            await wait_up_to(self.renew_now, until_next_tick(self._term / 3, after=began))
+            if (too_soon := began + 0.02 - time.monotonic()) > 0:
+                await asyncio.sleep(too_soon)
+
+    def end_if_overdue(self) -> None:
+        if self._is_overdue():
+            self._end_session("it could not be renewed in time")
+
+    async def fence_silent(self, *, own_work_stopped: bool) -> None:
+        """Marks the silent as gone, and our own earlier identities once nothing works in their name."""
+        for key, seen in list(self._seen.items()):
+            silence = time.monotonic() - seen.at
+            if silence > subjects.LEASE_KEY_SECONDS:
+                self._seen.pop(key, None)
+            elif seen.member.gone or key == self._key(self.identity):
+                continue
+            elif silence > seen.member.term or (self.is_mine(seen.member) and own_work_stopped):
+                await self.swap(key, seen.revision, seen.member.model_copy(update={"gone": True}))
+
+    async def leave(self) -> None:
+        self._deadline = 0
+        with suppress(BusError):
+            body = self._bus.encode("", self.record(gone=True), "shutting down")
+            await self._bus.link.jetstream(self._key(self.identity), body, seconds=0.5)
+
+    def _key(self, identity: str) -> str:
+        return subjects.member_key(self._bus.name, identity)
+
+    def _is_overdue(self) -> bool:
+        return 0 < self._deadline < time.monotonic()
+
+    def _extend(self, revision: int, deadline: float, link: Link) -> None:
+        self._revision, self._deadline, self._renewed_on = revision, deadline, link
+        # Moved on with each renewal, so that it wakes nobody while all is well.
+        if self._expiry:
+            self._expiry.cancel()
+        self._expiry = asyncio.get_running_loop().call_later(deadline - time.monotonic() + _SLACK, self.changed.set)
+
+    def _end_session(self, why: str) -> None:
+        self._on_end(why)
+        self._sessions, self._revision, self._deadline = self._sessions + 1, 0, 0.0
