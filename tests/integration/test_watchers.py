@@ -2,6 +2,9 @@
 
 import base64
 import re
+import time
+import urllib.request
+from email.utils import parsedate_to_datetime
 
 import orjson
 import pytest
@@ -191,6 +194,9 @@ def test_health_readiness_and_metrics_are_served_and_nothing_was_written(cluster
         assert cluster.audit.calls(user=name)
         assert cluster.audit.writes(user=name) == []
     operands = steady["watcher-operands"]
+    asked = int(time.time())
+    with urllib.request.urlopen(f"http://127.0.0.1:{operands.port}/healthz") as response:
+        assert parsedate_to_datetime(response.headers["Date"]).timestamp() >= asked
     assert operands.metric("gatewright_watch_synced", kind="operand-deployment") == 1
 
     before = operands.metric("gatewright_watch_events_total", kind="operand-secret")

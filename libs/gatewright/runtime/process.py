@@ -6,6 +6,7 @@ import signal
 import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from email.utils import formatdate
 
 import orjson
 import prometheus_client
@@ -13,6 +14,8 @@ import structlog
 import uvicorn
 import uvloop
 from fastapi import FastAPI, Response
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from gatewright.model.errors import GatewrightError
 from gatewright.model.gates import unknown_gates
@@ -52,7 +55,7 @@ class _Server(uvicorn.Server):
         self.stopping = asyncio.Event()
 
     async def main_loop(self) -> None:
-        """uvicorn's own wakes ten times a second, to poll for the end and to renew a Date header."""
+        """uvicorn's own wakes ten times a second, to poll for the end and to renew its Date header."""
         await self.on_tick(0)
         await self.stopping.wait()
 
@@ -70,7 +73,7 @@ async def _run(settings: Settings, factories: Sequence[Callable[[Settings], Serv
     services = [make(settings) for make in factories]
     tasks = {service: asyncio.create_task(service.run(), name=service.name) for service in services}
     config = uvicorn.Config(
-        _app(tasks),
+        _dated(_app(tasks)),
         log_config=None,
         access_log=False,
         ws="none",
@@ -94,6 +97,20 @@ async def _run(settings: Settings, factories: Sequence[Callable[[Settings], Serv
     await asyncio.wait([http])
     log.info("stopped")
     return 0 if done == {signalled} else 1
+
+
+def _dated(app: ASGIApp) -> ASGIApp:
+    """In place of uvicorn's Date header, which needs a ticking loop."""
+
+    async def dated(scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_dated(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message)["date"] = formatdate(usegmt=True)
+            await send(message)
+
+        await app(scope, receive, send_dated)
+
+    return dated
 
 
 def _app(tasks: dict[Service, asyncio.Task[None]]) -> FastAPI:
