@@ -147,13 +147,14 @@ def test_a_refused_list_keeps_its_names_as_stale_even_across_a_restart(world):
     assert world.endpoints.metric("gatewright_source_errors_total", source_type="ingress") == 1
     wait_for(lambda: [source.kind for source in world.page().sources if source.stale] == [INGRESS.key])
     assert world.endpoints.metric("gatewright_source_stale", kind=HTTP_ROUTE.key) == 0
+    assert not [source for source in world.page().sources if source.incomplete]
 
     world.cluster.delete(*ref(make.ingress("kept")))
     world.cluster.grant("guest", rules())
     wait_for(lambda: world.page().condition.status == "True" and not world.targets("kept.example.com"))
 
 
-def test_no_export_is_made_while_a_kind_is_syncing_even_if_another_is_failing(mesh, cluster, bus):
+def test_no_export_is_made_while_a_kind_is_syncing_or_was_never_listed(mesh, cluster, bus):
     cluster.make_namespace("team-a")
     cluster.grant("guest", rules(INGRESS))
     olm.put(cluster, make.gateway())
@@ -168,7 +169,13 @@ def test_no_export_is_made_while_a_kind_is_syncing_even_if_another_is_failing(me
     wait_for(lambda: states() == ("failing", "syncing", 1))
     refused = mesh.run("endpoints", "-o", "yaml")
     assert (refused.returncode, refused.stdout) == (1, "")
-    assert "not complete yet: gateway-httproute: needs gateways" in refused.stderr
+    assert "not complete yet: " in refused.stderr and "gateway-httproute: needs gateways" in refused.stderr
 
     mesh.serve("watcher-gateways")
+    wait_for(lambda: "shop.example.com" in mesh.run("endpoints", "-o", "yaml", "--kind", HTTP_ROUTE.key).stdout)
+    refused = mesh.run("endpoints", "-o", "yaml")
+    assert (refused.returncode, refused.stdout) == (1, "")
+    assert all(part in refused.stderr for part in ("ingress: ", "forbidden", "--kind"))
+
+    cluster.grant("guest", rules())
     wait_for(lambda: "shop.example.com" in mesh.run("endpoints", "-o", "yaml").stdout)

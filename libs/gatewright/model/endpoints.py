@@ -138,6 +138,7 @@ class SourceStatus(_Message):
     kind: str
     state: Literal["syncing", "synced", "absent", "failing", "disabled"]
     stale: bool = False
+    incomplete: bool = Field(False, description="Names may be missing: it, or a kind that it needs, was never listed.")
     objects: int = 0
     endpoints: int = 0
     message: str = ""

@@ -75,6 +75,8 @@ class Tracker:
             return SourceStatus(kind=kind, state="disabled")
         tally = self.inventory.tallies[kind]
         state, message = self._syncs[kind]
+        inputs = [resolver.kind, *(read for read in resolver.reads if self._misses(kind, read))]
+        unlisted = any(each.key in self._unread and not self._syncs[each.key].known for each in inputs)
         if state == "absent":
             message = f"the cluster does not serve {resolver.kind.crd_name}"
         elif state == "synced" and tally.all_failed:
@@ -88,6 +90,7 @@ class Tracker:
             kind=kind,
             state=state,
             stale=state == "failing" or (state == "absent" and tally.records > 0),
+            incomplete=unlisted or state == "syncing",
             objects=len(tally.resolved) + len(tally.failed),
             endpoints=tally.records,
             message=message[:500],

@@ -1,6 +1,6 @@
 """`gatewright endpoints`: the host names that a cluster exposes, and what declares each."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
@@ -74,7 +74,7 @@ def endpoints(
     if output is Format.json:
         print_data(page.model_dump(mode="json"), "json")
     elif output in (Format.yaml, Format.dnsendpoint):
-        _require_complete(pages)
+        _require_complete(pages, query.kind)
         print_data(dns_endpoint(page.items), "yaml")
     elif page.items:
         print("\n".join(table(map(_row, page.items), ("HOST NAME", "TYPE", "TARGETS", "TTL", "DECLARED BY", "NOTES"))))
@@ -85,11 +85,15 @@ def endpoints(
         note(f"warning: {remark}")
 
 
-def _require_complete(pages: list["EndpointPage"]) -> None:
-    """external-dns would delete the names that are missing. The condition is silent on this if a kind fails."""
+def _require_complete(pages: list["EndpointPage"], kinds: Collection[str]) -> None:
+    """external-dns would delete the names that are missing."""
     for page in pages:
-        if syncing := [f"{source.kind}: {source.message}" for source in page.sources if source.state == "syncing"]:
-            raise GatewrightError(f"the inventory is not complete yet: {'; '.join(syncing)}", "Try again.")
+        asked = [source for source in page.sources if not kinds or source.kind in kinds]
+        if gaps := [source for source in asked if source.incomplete or source.state == "syncing"]:
+            causes = "; ".join(f"{source.kind}: {source.message}" for source in gaps)
+            lasting = any(source.state == "failing" for source in gaps)
+            remedy = "Fix that, or name the other kinds with --kind." if lasting else "Try again."
+            raise GatewrightError(f"the inventory is not complete yet: {causes}", remedy)
 
 
 def _row(entry: "Entry") -> list[str | Cell]:
