@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Any
+from weakref import WeakValueDictionary
 
 import orjson
 
@@ -72,15 +73,22 @@ class CrdSummary:
 
     @classmethod
     def of(cls, crd: Json) -> "CrdSummary":
-        versions = crd["spec"]["versions"]
-        return cls(
-            name=crd["metadata"]["name"],
+        name, digest, versions = crd["metadata"]["name"], spec_digest(crd["spec"]), crd["spec"]["versions"]
+        if known := _summaries.get((name, digest)):
+            return known
+        summary = _summaries[name, digest] = cls(
+            name=name,
             served=tuple(version["name"] for version in versions if version.get("served")),
             storage=next((version["name"] for version in versions if version.get("storage")), ""),
             versions=tuple(version["name"] for version in versions),
-            digest=spec_digest(crd["spec"]),
+            digest=digest,
             fields=field_paths(crd["spec"]),
         )
+        return summary
+
+
+# A chart and every cluster that runs it have the same CRDs, so each is walked and held once.
+_summaries: WeakValueDictionary[tuple[str, str], CrdSummary] = WeakValueDictionary()
 
 
 def chart_defaults(chart_values: Json) -> Json:

@@ -33,13 +33,18 @@ def _host_is_fips() -> bool:
     return False
 
 
-def _summarize(crd: Json) -> LiveCrd:
+def _summarize(crd: Json, before: LiveCrd | None) -> LiveCrd:
+    same_spec = before and (uid_of(before.stub), generation_of(before.stub)) == (uid_of(crd), generation_of(crd))
     return LiveCrd(
-        summary=CrdSummary.of(crd),
+        summary=before.summary if before and same_spec else CrdSummary.of(crd),
         metadata={key: value for key, value in crd["metadata"].items() if key != "managedFields"},
         stored_versions=tuple(dig(crd, "status", "storedVersions", default=())),
         established=condition_of(crd, "Established").get("status") == "True",
     )
+
+
+def _whole(obj: Json, _before: Json | None) -> Json:
+    return obj
 
 
 class Gatherer:
@@ -49,13 +54,13 @@ class Gatherer:
         self._cluster, self._management, self._settings, self._charts = cluster, management, settings, charts
         self._hosted = cluster != settings.cluster_name
         watches = [kind.bind(dict(settings)) for kind in KINDS]
-        self.objects = LiveCache(kube, [kind for kind in watches if not kind.management_only], lambda obj: obj)
+        self.objects = LiveCache(kube, [kind for kind in watches if not kind.management_only], _whole)
         self.crds = LiveCache(kube, [CRD], _summarize)
         self.releases = ReleaseReader(kube, settings)
         self.settled: dict[Ref, str] = {}
         self.intact: dict[Ref, Comparison] = {}
         self.given: tuple[int, Json] | None = None
-        self._sources = LiveCache(management, [kind for kind in watches if kind.management_only], lambda obj: obj)
+        self._sources = LiveCache(management, [kind for kind in watches if kind.management_only], _whole)
         self._installation: Json | None = None
 
     async def gather(self, watched: Watched, absent: frozenset[str], *, installation: Json | None = None) -> Facts:

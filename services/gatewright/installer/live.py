@@ -27,8 +27,8 @@ class _Entry(NamedTuple, Generic[T]):
 
 
 class LiveCache(Generic[T]):
-    def __init__(self, kube: Kube, watches: Iterable[Kind], keep: Callable[[Json], T]) -> None:
-        """`watches` are bound kinds. `keep` cuts an object down to what is held."""
+    def __init__(self, kube: Kube, watches: Iterable[Kind], keep: Callable[[Json, T | None], T]) -> None:
+        """`watches` are bound kinds. `keep` cuts an object down to what is held, given what was held before."""
         self._kube, self._keep = kube, keep
         self._entries: dict[Ref, _Entry[T]] = {}
         self._watches: dict[str, list[Kind]] = {}
@@ -49,7 +49,8 @@ class LiveCache(Generic[T]):
         return {ref: entry.denied for ref, entry in self._entries.items() if entry.denied}
 
     def put(self, ref: Ref, obj: Json | None) -> None:
-        self._entries[ref] = _Entry(None if obj is None else self._keep(obj), version_of(obj), time.monotonic())
+        before = self._entries[ref].value if ref in self._entries else None
+        self._entries[ref] = _Entry(None if obj is None else self._keep(obj, before), version_of(obj), time.monotonic())
 
     def doubt(self, ref: Ref | None = None) -> None:
         """Has that object, or all, read again whatever the watches say: they may be behind."""
