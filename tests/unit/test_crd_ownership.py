@@ -178,3 +178,13 @@ def test_what_the_api_server_fills_in_is_no_difference():
     written = merge(crd(), {"spec": {"preserveUnknownFields": False}})
     assert CrdSummary.of(written).digest == CrdSummary.of(merge(crd(), {"spec": defaults})).digest
     assert CrdSummary.of(written).digest != CrdSummary.of(REWORDED).digest
+
+
+def test_a_summary_is_shared_only_by_crds_of_one_name_and_spec():
+    held = CrdSummary.of(crd())
+    assert CrdSummary.of(crd()) is held
+    unserved = crd()
+    unserved["spec"]["versions"][1]["served"] = False
+    assert CrdSummary.of(unserved).served == ("v1",)
+    assert CrdSummary.of(NEWER).fields > held.fields
+    assert CrdSummary.of(SECOND).name == "gateways.networking.istio.io"
