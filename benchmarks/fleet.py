@@ -20,6 +20,7 @@ from tests.rig import TIMEOUT, find_condition, wait_for
 CLUSTERS = 50
 _REST_SECONDS = 10  # each new cluster's schema is still being built
 _JOIN_AT_ONCE = 7
+_REPAIRS_PER_RUN = 5  # a repair may or may not meet another cluster's work, so times vary widely
 _NAMESPACE = "gatewright-system"
 _INSTALLATION = ("gatewright.dev/v1alpha1", "Installation")
 
@@ -60,7 +61,7 @@ def _measure(turn: Turn, home: Stage, others: Sequence[Path], runs: int) -> None
 
 
 def _repairs(turn: Turn, metric: str, runs: int) -> None:
-    for _ in range(runs):
+    for _ in range(runs * _REPAIRS_PER_RUN):
         turn.record(metric, time_deletion(turn))
         turn.settle(busy_share=1)
 

@@ -85,6 +85,9 @@ def idle(turn: Turn) -> None:
     turn.running.check_alive()
     turn.record("idle.cpu", 100 * (usage.cpu_seconds(turn.running.pids) - cpu) / (time.monotonic() - began))
     turn.record("idle.writes", len(turn.stage.audit.writes(mark)))
+    # Most repairs come after a quiet time, when connections may have closed and caches gone cold.
+    turn.record("idle.repair_ms", time_deletion(turn))
+    turn.settle()
 
 
 def restart(turn: Turn) -> None:

@@ -24,6 +24,7 @@ _FIGURES = {
     "subscribe.ms": ("OLM: class to Subscription", "ms"),
     "approve.ms": ("OLM: plan ready, to approved", "ms"),
     "idle.cpu": ("Idle: share of a core", "%"),
+    "idle.repair_ms": ("... istiod deleted after that minute, to recreated", "ms"),
     "restart.writes": ("Restart: writes", ""),
     "install.pss": ("Memory after an install (PSS)", "MiB"),
     "install.rss": ("... RSS", "MiB"),
