@@ -18,6 +18,7 @@ class Proxy:
 
     def __init__(self, target_port):
         self.port = free_port()
+        self.accepted = 0
         self._target_port = target_port
         self._listen_tls = self._connect_tls = None
         self._connections = {}  # the client's writer -> the server's
@@ -76,6 +77,7 @@ class Proxy:
         await asyncio.gather(*others, return_exceptions=True)
 
     async def _serve(self, from_client, to_client):
+        self.accepted += 1
         with contextlib.suppress(OSError, asyncio.CancelledError), contextlib.closing(to_client):
             from_server, to_server = await asyncio.open_connection(
                 "127.0.0.1", self._target_port, ssl=self._connect_tls

@@ -5,21 +5,23 @@ import random
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from itertools import count
+from typing import NoReturn
 
 import aiohttp
 import orjson
 from yarl import URL
 
 from gatewright.kube.access import Access
-from gatewright.kube.errors import ApiError, Unreachable, api_error
+from gatewright.kube.errors import ApiError, KubeError, Unreachable, api_error
 
 AccessSource = Callable[[], Awaitable[Access]]
 
 _ATTEMPTS = 4
 _PASSING = frozenset({429, 500, 502, 503, 504})
 _CONNECT_SECONDS = 5
+_POOL_SECONDS = 60  # the API server closes an idle connection after 90
 
 
 class Transport:
@@ -90,6 +92,14 @@ class Transport:
             else:
                 raise error
 
+    async def keep_connected(self, period: float = _POOL_SECONDS / 3) -> NoReturn:
+        """So that the first request after a quiet time waits for no handshake, and meets no dead connection."""
+        while True:
+            with suppress(KubeError):  # real requests report what is wrong
+                async with self.open("GET", "/version", seconds=_CONNECT_SECONDS) as response:
+                    await response.read()
+            await asyncio.sleep(period)
+
     async def websocket(self, path: str, protocol: str) -> aiohttp.ClientWebSocketResponse:
         access, session = await self._current()
         with _network_errors(access.server):
@@ -134,7 +144,7 @@ class Transport:
                 access = await self._source()
             if not (self._session and self._access and self._access.connection == access.connection):
                 # No pool limit: each watch keeps a connection, and a write must never queue behind them.
-                connector = aiohttp.TCPConnector(limit=0, ssl=access.tls(), keepalive_timeout=60)
+                connector = aiohttp.TCPConnector(limit=0, ssl=access.tls(), keepalive_timeout=_POOL_SECONDS)
                 old = self._session
                 self._session = aiohttp.ClientSession(
                     connector=connector, headers={"User-Agent": self._user_agent}, cookie_jar=aiohttp.DummyCookieJar()

@@ -16,6 +16,7 @@ from gatewright.model.errors import GatewrightError
 from gatewright.model.kinds import INSTALLATION
 from gatewright.model.settings import Settings
 from gatewright.model.snapshot import Delta
+from gatewright.model.tasks import first_of
 from gatewright.model.versions import resolve
 from gatewright.runtime import metrics
 from gatewright.runtime.cluster import Cluster
@@ -54,7 +55,8 @@ class Installer(Service):
         journal = self._journals[cluster.name] = Journal(self.bus, cluster.name, self.settings)
         try:
             with metrics.CONTROLLER_READY.reading(partial(_readiness, cluster.name, journal)):
-                await Reconciler(cluster, self.management, lease, self.settings, self._charts, journal).run()
+                reconciler = Reconciler(cluster, self.management, lease, self.settings, self._charts, journal)
+                await first_of(reconciler.run(), cluster.kube.transport.keep_connected())
         finally:
             del self._journals[cluster.name]
 
