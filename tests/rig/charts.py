@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from gatewright.helm.store import ChartStore
+
 VERSIONS = ("v1.29.6", "v1.30.1", "v1.30.3")
 
 
@@ -11,8 +13,8 @@ def official_store():
     if not (setting := os.environ.get("GATEWRIGHT_TEST_CHARTS")):
         return None
     store = Path(setting).absolute()
-    if missing := [version for version in VERSIONS if not (store / version).is_dir()]:
-        raise LookupError(f"GATEWRIGHT_TEST_CHARTS={setting} lacks {missing}; fill it with `gatewright charts pull`")
+    if missing := sorted({*VERSIONS} - {*ChartStore(store).versions()}):
+        raise LookupError(f"GATEWRIGHT_TEST_CHARTS={setting} lacks the istiod chart of {missing}; see docs/charts.md")
     return store
 
 
