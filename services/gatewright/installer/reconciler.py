@@ -169,7 +169,9 @@ class Reconciler:
             pauses.append(_STALE_SECONDS)
 
         quick, slow = [s for s in steps if s.key != HELM_KEY], [s for s in steps if s.key == HELM_KEY]
-        await for_each(quick, partial(self._run, facts=facts))
+        # A confirmation goes stale, so the steps that rest on it wait for no others.
+        for batch in ([s for s in quick if s.confirm], [s for s in quick if not s.confirm]):
+            await for_each(batch, partial(self._run, facts=facts))
         if slow or not quick:
             # After quick writes the next round knows better; reporting now would only make conditions flicker.
             self._journal.warn(facts, plan)
