@@ -180,6 +180,7 @@ def test_an_empty_store_and_a_missing_helm_are_named_and_work_resumes(cluster, m
     process = mesh.serve(charts=store, env={"PATH": str(tmp_path)})
     cluster.wait_condition("ControllerReady", "False", "VersionUnavailable", message="charts pull")
     cluster.wait_condition("ControllerInstalled", "False", "InstallFailed")
+    process.wait_log("ControllerReady is False", "VersionUnavailable", "charts pull")
 
     (store / "v1.30.3").symlink_to(chart_store / "v1.30.3")
     cluster.wait_condition("ControllerReady", "False", "HelmMissing", message="PATH")

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, field_validator
 
-from gatewright.model.conditions import Condition, safe_message
+from gatewright.model.conditions import READY, Condition, safe_message
 from gatewright.model.installation import Generation, RelatedResource
 from gatewright.model.objects import Json, Ref, generation_of, uid_of
 
@@ -47,6 +47,10 @@ class Report(BaseModel):
     installation: Subject | None = None
     generations: list[Generation] | None = None  # None keeps what the Installation has
     related: list[RelatedResource] | None = None
+
+    @property
+    def readiness(self) -> Condition | None:
+        return next((each for each in self.conditions if each.type == READY), None)
 
     def conditions_for(self, class_name: str) -> list[Condition]:
         return list({entry.type: entry for entry in (*self.conditions, *self.classes[class_name].conditions)}.values())

@@ -96,6 +96,7 @@ class Journal:
                 or link is not self._bus.link
                 or time.monotonic() - sent_at > _REPEAT_REPORT_SECONDS
             ):
+                self._log_readiness(report)
                 self.report, self._reported = report, (None, 0)
                 await self._bus.store(subjects.report(self._cluster), self._cluster, report, self.causes.main.text)
                 self._reported = self._bus.link, time.monotonic()
@@ -107,6 +108,11 @@ class Journal:
     @property
     def behind(self) -> bool:
         return bool(self._unsent) or (self.report is not None and self._reported[0] is None)
+
+    def _log_readiness(self, report: Report) -> None:
+        now, before = report.readiness, self.report and self.report.readiness
+        if now and not (before and before.reason == now.reason):
+            log.info(f"{now.type} is {now.status}", reason=now.reason, detail=now.message)
 
     def _warn(self, facts: Facts, reason: str, message: str, step: Action | None = None) -> None:
         log.warning(message, reason=reason)

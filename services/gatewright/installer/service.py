@@ -11,7 +11,6 @@ from gatewright.installer.charts import ChartReader
 from gatewright.installer.inputs import KINDS
 from gatewright.installer.journal import Journal
 from gatewright.installer.reconciler import Reconciler
-from gatewright.model.conditions import READY
 from gatewright.model.errors import GatewrightError
 from gatewright.model.kinds import INSTALLATION
 from gatewright.model.settings import Settings
@@ -62,5 +61,5 @@ class Installer(Service):
 
 
 def _readiness(cluster: str, journal: Journal) -> list[metrics.Reading]:
-    conditions = [each for each in journal.report.conditions if each.type == READY] if journal.report else []
-    return [(int(each.status == "True"), {"cluster": cluster, "reason": each.reason}) for each in conditions]
+    ready = journal.report and journal.report.readiness
+    return [(int(ready.status == "True"), {"cluster": cluster, "reason": ready.reason})] if ready else []
