@@ -106,8 +106,7 @@ class Actor:
 
     async def _deploy(self, step: Deploy, facts: Facts) -> None:
         releases = facts.releases
-        kept = {"deployed": releases.deployed, "good": releases.good}.get(step.source)
-        chart = kept or self._charts.store.chart(step.version)
+        chart = step.kept_chart(releases) or self._charts.store.chart(step.version)
         helm = await self._helm()
         run = helm.deploy(chart, step.values, previous=releases.last, labels=step.labels, pins=step.pins)
         await self._count("upgrade" if releases.last else "install", run)

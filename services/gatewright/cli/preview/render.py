@@ -38,11 +38,10 @@ async def render_all(surveyor: Surveyor, situation: Situation) -> list[Rendered]
 
 async def _render(surveyor: Surveyor, step: Deploy, facts: Facts, kubernetes: str, *, later: bool) -> Rendered:
     settings, releases = surveyor.site.settings, facts.releases
-    kept = {"deployed": releases.deployed, "good": releases.good}.get(step.source)
     helm = Helm({}, settings.operand_namespace, settings.release)
     numbers = re.match(r"v?\d+\.\d+\.\d+", kubernetes)
     try:
-        chart = kept or surveyor.charts.store.chart(step.version)
+        chart = step.kept_chart(releases) or surveyor.charts.store.chart(step.version)
         objects = await helm.render(
             chart,
             step.values,

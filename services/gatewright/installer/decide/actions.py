@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from gatewright.installer.decide.facts import Comparison
+from gatewright.installer.decide.facts import Comparison, Releases
 from gatewright.model.conditions import READY, Condition, condition
 from gatewright.model.kind import Kind
 from gatewright.model.objects import Json, Ref
@@ -82,6 +82,10 @@ class Deploy(_HelmStep):
     values: Json = field(repr=False)
     labels: dict[str, str]
     pins: tuple[Pin, ...] = field(default=(), repr=False)
+
+    def kept_chart(self, releases: Releases) -> Release | None:
+        """The release whose record has the chart, unless that comes from the store."""
+        return {"deployed": releases.deployed, "good": releases.good}.get(self.source)
 
 
 @dataclass(frozen=True, kw_only=True)
