@@ -68,6 +68,11 @@ spec:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
+                  key:
+                    maxLength: 244
+                    pattern: ^[-._a-zA-Z0-9]+$
+                    type: string
+                    description: The Secret's key that holds the kubeconfig. The default is `kubeconfig`.
                 required:
                 - name
                 type: object

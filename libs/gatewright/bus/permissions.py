@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from gatewright.bus import subjects
 from gatewright.model.kind import GROUPS, Group
+from gatewright.model.rights import RIGHTS
 
-SERVICES = (*(f"watcher-{group}" for group in GROUPS), "installer", "status", "endpoints", "schema", "console")
+SERVICES = tuple(RIGHTS)
 
 _STREAMS = (subjects.STATE, subjects.REPORTS, subjects.HISTORY, subjects.LEASES)
 _TOPICS = {"endpoints": ("endpoints", "gateways"), "schema": ("schema",), "installer": ("why",)}  # that each answers

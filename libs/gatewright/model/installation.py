@@ -66,6 +66,12 @@ class SecretName(_Part):
     name: DnsName = Field(description="A Secret in Gatewright's secrets namespace.")
 
 
+class KubeconfigRef(SecretName):
+    key: Annotated[str, StringConstraints(pattern=r"^[-._a-zA-Z0-9]+$", max_length=244)] | None = Field(
+        None, description="The Secret's key that holds the kubeconfig. The default is `kubeconfig`."
+    )
+
+
 class Toleration(_Part):
     key: str | None = Field(None, description="The taint's key. Empty matches every key.")
     operator: Literal["Exists", "Equal"] | None = Field(None, description="Equal, the default, compares the value.")
@@ -170,7 +176,7 @@ class InstallationSpec(_Part):
         Field(None, description="Exact (v1.30.3) or an alias (v1.30-latest). Without it, what runs stays.")
     )
     allow_version_jump: bool | None = Field(None, description="Allow a change of more than one minor version.")
-    kubeconfig_secret_ref: SecretName | None = Field(
+    kubeconfig_secret_ref: KubeconfigRef | None = Field(
         None, description="How to reach a hosted cluster. Absent for the cluster that Gatewright runs on."
     )
     names: ClusterNames | None = Field(

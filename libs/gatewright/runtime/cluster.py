@@ -5,45 +5,15 @@ from functools import partial
 
 from gatewright.kube.access import Access
 from gatewright.kube.client import Kube
-from gatewright.kube.errors import AccessError, KubeError
-from gatewright.kube.kubeconfig import access_from_secret
+from gatewright.kube.errors import AccessError
 from gatewright.model.kind import Kind
 from gatewright.model.kinds import INSTALLATION, NAMESPACE, SOURCE_SECRET
 from gatewright.model.names import CLUSTER_ID_ANNOTATION
-from gatewright.model.objects import Json, Ref, annotations_of, dig, digest, name_of, resource_version_of, uid_of
+from gatewright.model.objects import Json, annotations_of, dig, digest, resource_version_of, uid_of
 from gatewright.model.settings import Settings
 from gatewright.model.snapshot import Snapshot, Sync
+from gatewright.runtime.hosted import hosted_access, secret_name
 from gatewright.runtime.mirror import Mirror
-
-
-def secret_name(installation: Json | None) -> str:
-    """The kubeconfig Secret of a hosted cluster; empty for the local one."""
-    return str(dig(installation, "spec", "kubeconfigSecretRef", "name", default=""))
-
-
-async def hosted_access(management: Kube, settings: Settings, installation: Json, *, read_only: bool) -> Access:
-    """Never falls back to the management cluster."""
-    ref = SOURCE_SECRET.ref(secret_name(installation), settings.secrets_namespace)
-    if not ref.name:
-        raise AccessError(
-            f"Installation {name_of(installation)} has no spec.kubeconfigSecretRef, and the cluster that Gatewright "
-            f"runs on is named {settings.cluster_name}",
-            f"Create it with a kubeconfigSecretRef, or under the name {settings.cluster_name}.",
-        )
-    return access_from_secret(await _secret(management, ref), read_only=read_only)
-
-
-async def _secret(management: Kube, ref: Ref) -> Json:
-    try:
-        secret = await management.get(ref)
-    except KubeError as error:
-        raise AccessError(f"cannot read Secret {ref.namespace}/{ref.name}: {error.cause}", error.remedy) from None
-    if secret is None:
-        raise AccessError(
-            f"Secret {ref.namespace}/{ref.name} does not exist",
-            "Create it, with the kubeconfig in the key `kubeconfig`.",
-        )
-    return secret
 
 
 async def cluster_id(kube: Kube) -> str:
@@ -96,7 +66,8 @@ class Cluster:
         if self.local:
             return (names,)
         secret = self.management.get(SOURCE_SECRET, secret_name(self.installation), self._settings.secrets_namespace)
-        return uid_of(self.installation or {}), secret_name(self.installation), resource_version_of(secret), names
+        reference = str(dig(self.installation, "spec", "kubeconfigSecretRef"))
+        return uid_of(self.installation or {}), reference, resource_version_of(secret), names
 
     def sync(self, kind: Kind) -> Sync:
         return self._mirror.sync(self.name, kind)

@@ -16,7 +16,7 @@ from gatewright.model.health import GatewayHealth
 from gatewright.model.kinds import INSTALLATION
 from gatewright.model.objects import name_of
 from gatewright.model.tasks import stop, wait_up_to
-from gatewright.runtime.cluster import secret_name
+from gatewright.runtime.hosted import secret_name
 
 _CLUSTER_SECONDS = 60
 _RETRY_SECONDS = 5

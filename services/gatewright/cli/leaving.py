@@ -31,7 +31,8 @@ from gatewright.model.objects import (
 )
 from gatewright.model.rollout import read_rollout
 from gatewright.model.settings import Settings
-from gatewright.runtime.cluster import claimed_id, cluster_id, hosted_access, secret_name
+from gatewright.runtime.cluster import claimed_id, cluster_id
+from gatewright.runtime.hosted import hosted_access, secret_name
 
 _Free = Callable[[Kube, str, Names], Awaitable[list[str]]]
 

@@ -11,7 +11,7 @@ from gatewright.model.errors import GatewrightError
 from gatewright.model.kinds import GATEWAY_CLASS, INSTALLATION
 from gatewright.model.names import RESUME_ANNOTATION
 from gatewright.model.objects import Json, Ref, dig, is_deleting, merge, oldest_first, timestamp, uid_of
-from gatewright.runtime.cluster import secret_name
+from gatewright.runtime.hosted import secret_name
 
 
 async def suspend(address: Address) -> str:

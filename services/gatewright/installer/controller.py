@@ -22,7 +22,7 @@ from gatewright.model.objects import Json, Ref, generation_of, uid_of
 from gatewright.model.settings import Settings
 from gatewright.model.snapshot import Delta
 from gatewright.model.versions import OLDEST_KUBERNETES, leading_minor
-from gatewright.runtime.cluster import secret_name
+from gatewright.runtime.hosted import secret_name
 
 Inputs = TypeVar("Inputs", bound=Observed)
 

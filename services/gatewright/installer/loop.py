@@ -27,7 +27,8 @@ from gatewright.model.kind import Kind
 from gatewright.model.kinds import ANY_ISTIOD, INGRESS_OPERATOR
 from gatewright.model.snapshot import Delta
 from gatewright.model.tasks import first_of, wait_up_to
-from gatewright.runtime.cluster import Cluster, secret_name
+from gatewright.runtime.cluster import Cluster
+from gatewright.runtime.hosted import secret_name
 from gatewright.runtime.metrics import PASS_SECONDS
 from gatewright.runtime.mirror import Cause
 from gatewright.runtime.tracing import span

@@ -32,7 +32,7 @@ from gatewright.model.installation import RelatedResource
 from gatewright.model.objects import Json, Ref, generation_of, name_of, uid_of
 from gatewright.model.reports import IstiodHealth, ObjectReport, Report
 from gatewright.model.rollout import Progress
-from gatewright.runtime.cluster import secret_name
+from gatewright.runtime.hosted import secret_name
 
 # These keep each message under the bus's limit.
 _RELATED_LIMIT, _WARNING_LIMIT = 500, 30

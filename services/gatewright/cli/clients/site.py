@@ -19,8 +19,8 @@ from gatewright.model.private_settings import public_names
 from gatewright.model.redact import OF_THE_CLUSTER, Memory
 from gatewright.model.settings import Settings
 from gatewright.model.wording import listed
-from gatewright.runtime.cluster import hosted_access, secret_name
 from gatewright.runtime.config import load_settings
+from gatewright.runtime.hosted import hosted_access, secret_name
 
 THIS_MACHINE = "this machine"
 

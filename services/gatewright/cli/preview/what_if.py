@@ -7,7 +7,7 @@ from gatewright.model.errors import GatewrightError
 from gatewright.model.kinds import INSTALLATION
 from gatewright.model.objects import Json, annotations_of, dig, merge
 from gatewright.model.settings import Settings
-from gatewright.runtime.cluster import secret_name
+from gatewright.runtime.hosted import secret_name
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from gatewright.model.conditions import CLASS_CONDITIONS, DELETING, condition
 from gatewright.model.kinds import GATEWAY, INSTALLATION
 from gatewright.model.names import IN_USE_FINALIZER
 from gatewright.model.objects import Json, Ref, condition_of, finalizers_of, is_deleting, name_of, place_of, uid_of
-from gatewright.runtime.cluster import secret_name
+from gatewright.runtime.hosted import secret_name
 
 _USERS = (CLASSES, Scope(GATEWAY))
 
