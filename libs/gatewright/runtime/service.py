@@ -60,6 +60,7 @@ class Service:
     markers: tuple[Group, ...] = ()  # groups whose watches' states it follows, even with none of their kinds
     writes: ClassVar[bool] = False  # else a hosted cluster's read-only kubeconfig is preferred
     leads: ClassVar[bool] = True  # else every replica is equal and `lead` is not called
+    local_only: ClassVar[bool] = False  # attends no hosted cluster
     owns_streams: ClassVar[bool] = False
 
     def __init__(self, settings: Settings) -> None:
@@ -152,7 +153,7 @@ class Service:
             while True:
                 self._fleet_changed.clear()
                 wanted = {local, *self.clusters}
-                if not self.mirror.waiting_for(local, FLEET_KINDS):
+                if not self.local_only and not self.mirror.waiting_for(local, FLEET_KINDS):
                     wanted = {local, *(name for _, name in self.mirror.snapshot(local).objects(INSTALLATION))}
                     self.mirror.drop_silent(wanted)
                 for name in self.clusters.keys() - wanted:
