@@ -39,6 +39,17 @@ def test_a_secrets_certificate_replaces_a_file_but_not_inline_data():
     assert (access.server, access.certificate, access.key) == ("https://edge.example.com", b"from secret", b"inline")
 
 
+def test_the_named_key_is_read_and_its_read_only_twin_by_those_who_only_read():
+    both = secret(
+        **{key: kubeconfig({"token": key}) for key in ("kubeconfig-readonly", "value", "value-readonly", "b")}
+    )
+    assert access_from_secret(both, key="value").token == "value"
+    assert access_from_secret(both, key="value", read_only=True).token == "value-readonly"
+    assert access_from_secret(both, key="b", read_only=True).token == "b"
+    with pytest.raises(AccessError, match="has no key `other`"):
+        access_from_secret(both, key="other", read_only=True)
+
+
 @pytest.mark.parametrize(
     ("data", "message"),
     [

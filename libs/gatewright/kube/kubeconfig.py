@@ -16,6 +16,7 @@ from gatewright.model.yamltext import YamlError, load_one
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 REREAD_SECONDS = 60
+DEFAULT_KEY = "kubeconfig"
 
 _SECTIONS = {"clusters": "cluster", "users": "user", "contexts": "context"}
 _FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
@@ -45,13 +46,15 @@ async def local_access(context: str | None = None, kubeconfig: str | None = None
     return replace(access, lifetime=REREAD_SECONDS)
 
 
-def access_from_secret(secret: Json, *, read_only: bool = False) -> Access:
+def access_from_secret(secret: Json, *, key: str = DEFAULT_KEY, read_only: bool = False) -> Access:
     """Whoever can write the Secret must not get to read our files or run commands here, so those are refused."""
     origin = f"Secret {namespace_of(secret)}/{name_of(secret)}"
     data = dig(secret, "data", default={})
-    key = "kubeconfig-readonly" if read_only and "kubeconfig-readonly" in data else "kubeconfig"
+    if read_only and f"{key}-readonly" in data:
+        key += "-readonly"
     if key not in data:
-        raise AccessError(f"{origin} has no key `kubeconfig`", "Put the cluster's kubeconfig under that key.")
+        remedy = "Put the cluster's kubeconfig under that key, or name its key in spec.kubeconfigSecretRef.key."
+        raise AccessError(f"{origin} has no key `{key}`", remedy)
     cluster, user = _select(_parse(b64decode(data[key]), origin), None, origin)
     for field, secret_key in (("client-certificate", "tls.crt"), ("client-key", "tls.key")):
         if not user.get(f"{field}-data") and secret_key in data:

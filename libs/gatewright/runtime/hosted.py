@@ -3,7 +3,7 @@
 from gatewright.kube.access import Access
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import AccessError, KubeError
-from gatewright.kube.kubeconfig import access_from_secret
+from gatewright.kube.kubeconfig import DEFAULT_KEY, access_from_secret
 from gatewright.model.kinds import SOURCE_SECRET
 from gatewright.model.objects import Json, Ref, dig, name_of
 from gatewright.model.settings import Settings
@@ -12,6 +12,10 @@ from gatewright.model.settings import Settings
 def secret_name(installation: Json | None) -> str:
     """The kubeconfig Secret of a hosted cluster; empty for the local one."""
     return str(dig(installation, "spec", "kubeconfigSecretRef", "name", default=""))
+
+
+def secret_key(installation: Json | None) -> str:
+    return str(dig(installation, "spec", "kubeconfigSecretRef", "key") or DEFAULT_KEY)
 
 
 async def hosted_access(management: Kube, settings: Settings, installation: Json, *, read_only: bool) -> Access:
@@ -23,10 +27,11 @@ async def hosted_access(management: Kube, settings: Settings, installation: Json
             f"runs on is named {settings.cluster_name}",
             f"Create it with a kubeconfigSecretRef, or under the name {settings.cluster_name}.",
         )
-    return access_from_secret(await _secret(management, ref), read_only=read_only)
+    key = secret_key(installation)
+    return access_from_secret(await _secret(management, ref, key), key=key, read_only=read_only)
 
 
-async def _secret(management: Kube, ref: Ref) -> Json:
+async def _secret(management: Kube, ref: Ref, key: str) -> Json:
     try:
         secret = await management.get(ref)
     except KubeError as error:
@@ -34,6 +39,6 @@ async def _secret(management: Kube, ref: Ref) -> Json:
     if secret is None:
         raise AccessError(
             f"Secret {ref.namespace}/{ref.name} does not exist",
-            "Create it, with the kubeconfig in the key `kubeconfig`.",
+            f"Create it, with the kubeconfig in the key `{key}`.",
         )
     return secret
