@@ -56,7 +56,7 @@ services:
 
   nats:
     <<: *server
-    image: ${NATS_IMAGE:-docker.io/library/nats:2.11-alpine}
+    image: ${NATS_IMAGE:-docker.io/library/nats:2.14-alpine}
     command: [--config, /credentials/nats.conf]
     volumes: ["credentials:/credentials:ro", "nats:/data"]
     healthcheck:

@@ -86,7 +86,7 @@ nats:
     clientSecret: ""
   image:
     repository: docker.io/library/nats
-    tag: 2.11-alpine
+    tag: 2.14-alpine
     digest: ""
     pullPolicy: IfNotPresent
   # A volume for the history. Everything else is rebuilt from the cluster.

@@ -14,7 +14,7 @@ IMAGES = {
     "etcd": ("ETCD_IMAGE", "registry.k8s.io/etcd:3.6.4-0"),
     "kube-apiserver": ("KUBE_APISERVER_IMAGE", "registry.k8s.io/kube-apiserver:v1.34.3"),
     "kube-controller-manager": ("KUBE_CONTROLLER_MANAGER_IMAGE", "registry.k8s.io/kube-controller-manager:v1.34.3"),
-    "nats-server": ("NATS_IMAGE", "docker.io/library/nats:2.11-alpine"),
+    "nats-server": ("NATS_IMAGE", "docker.io/library/nats:2.14-alpine"),
 }
 LABEL = "dev.gatewright.test-server"
 
