@@ -10,6 +10,7 @@ watcher-gateways:
     - $JS.API.STREAM.INFO.KV_gatewright-leases
     - $JS.FC.>
     - $KV.gatewright-leases.watcher-gateways.>
+    - gatewright.purge.gateways
     - gatewright.resync.platform.*
     - gatewright.state.gateways.*.>
   subscribe:
@@ -28,6 +29,7 @@ watcher-platform:
     - $JS.API.STREAM.INFO.KV_gatewright-leases
     - $JS.FC.>
     - $KV.gatewright-leases.watcher-platform.>
+    - gatewright.purge.platform
     - gatewright.resync.platform.*
     - gatewright.state.platform.*.>
   subscribe:
@@ -46,6 +48,7 @@ watcher-olm:
     - $JS.API.STREAM.INFO.KV_gatewright-leases
     - $JS.FC.>
     - $KV.gatewright-leases.watcher-olm.>
+    - gatewright.purge.olm
     - gatewright.resync.platform.*
     - gatewright.state.olm.*.>
   subscribe:
@@ -64,6 +67,7 @@ watcher-operands:
     - $JS.API.STREAM.INFO.KV_gatewright-leases
     - $JS.FC.>
     - $KV.gatewright-leases.watcher-operands.>
+    - gatewright.purge.operands
     - gatewright.resync.platform.*
     - gatewright.state.operands.*.>
   subscribe:
@@ -82,6 +86,7 @@ watcher-routes:
     - $JS.API.STREAM.INFO.KV_gatewright-leases
     - $JS.FC.>
     - $KV.gatewright-leases.watcher-routes.>
+    - gatewright.purge.routes
     - gatewright.resync.platform.*
     - gatewright.state.routes.*.>
   subscribe:
@@ -108,6 +113,7 @@ installer:
     - $JS.API.STREAM.INFO.KV_gatewright-leases
     - $JS.API.STREAM.MSG.DELETE.GATEWRIGHT_HISTORY
     - $JS.API.STREAM.PURGE.GATEWRIGHT_HISTORY
+    - $JS.API.STREAM.PURGE.GATEWRIGHT_STATE
     - $JS.API.STREAM.UPDATE.GATEWRIGHT_HISTORY
     - $JS.API.STREAM.UPDATE.GATEWRIGHT_REPORTS
     - $JS.API.STREAM.UPDATE.GATEWRIGHT_STATE
@@ -124,6 +130,7 @@ installer:
     allow:
     - _INBOX_installer.>
     - gatewright.ask.why.*
+    - gatewright.purge.*
   allow_responses: true
 status:
   publish:
@@ -160,6 +167,7 @@ endpoints:
     - $JS.API.STREAM.INFO.KV_gatewright-leases
     - $JS.FC.>
     - $KV.gatewright-leases.endpoints.>
+    - gatewright.purge.endpoints
     - gatewright.report.*._gateways
     - gatewright.resync.gateways.*
     - gatewright.resync.platform.*
@@ -252,6 +260,7 @@ all:
     - $JS.API.STREAM.INFO.KV_gatewright-leases
     - $JS.API.STREAM.MSG.DELETE.GATEWRIGHT_HISTORY
     - $JS.API.STREAM.PURGE.GATEWRIGHT_HISTORY
+    - $JS.API.STREAM.PURGE.GATEWRIGHT_STATE
     - $JS.API.STREAM.UPDATE.GATEWRIGHT_HISTORY
     - $JS.API.STREAM.UPDATE.GATEWRIGHT_REPORTS
     - $JS.API.STREAM.UPDATE.GATEWRIGHT_STATE
@@ -272,6 +281,12 @@ all:
     - gatewright.ask.schema.*
     - gatewright.ask.why.*
     - gatewright.history.*
+    - gatewright.purge.endpoints
+    - gatewright.purge.gateways
+    - gatewright.purge.olm
+    - gatewright.purge.operands
+    - gatewright.purge.platform
+    - gatewright.purge.routes
     - gatewright.report.*._gateways
     - gatewright.report.>
     - gatewright.resync.gateways.*
@@ -293,6 +308,7 @@ all:
     - gatewright.ask.gateways.*
     - gatewright.ask.schema.*
     - gatewright.ask.why.*
+    - gatewright.purge.*
     - gatewright.resync.gateways.*
     - gatewright.resync.olm.*
     - gatewright.resync.operands.*

@@ -6,6 +6,7 @@ import random
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import NoReturn, TypeVar
 
 import orjson
@@ -39,6 +40,11 @@ class Failure(BaseModel):
     failure: str
 
 
+class Purge(BaseModel):
+    subject: str
+    before: int
+
+
 class Bus:
     def __init__(self, settings: Settings, name: str, *, owns_streams: bool = False) -> None:
         """Anyone with the right creates a missing stream; only the owner changes an existing one's limits."""
@@ -70,7 +76,9 @@ class Bus:
         return self.link
 
     async def run(self) -> None:
-        await first_of(self._stay_connected(), self.history.run())
+        groups = subjects.STATE_GROUPS if self._owns_streams else ()
+        purges = (self.answer(subjects.purge(group), Purge, partial(self._purge_for, group)) for group in groups)
+        await first_of(self._stay_connected(), self.history.run(), *purges)
 
     async def _stay_connected(self) -> NoReturn:
         backoff, servers = Backoff(0.05, 1), self._settings.nats_servers
@@ -106,10 +114,26 @@ class Bus:
 
     async def store(
         self, subject: str, cluster: str, message: BaseModel, cause: str, id_: str = "", traceparent: str = ""
-    ) -> None:
-        """Publishes into a stream. Give an id to make a second attempt harmless."""
+    ) -> int:
+        """Publishes into a stream, and returns the sequence. Give an id to make a second attempt harmless."""
         headers = {"Nats-Msg-Id": id_} if id_ else None
-        await self.link.jetstream(subject, self.encode(cluster, message, cause, id_, traceparent), headers=headers)
+        body = self.encode(cluster, message, cause, id_, traceparent)
+        return int((await self.link.jetstream(subject, body, headers=headers))["seq"])
+
+    async def purge(self, subject: str, before: int) -> None:
+        """Removes the state messages that match and have a lower sequence. Raises `NoResponder` without an installer.
+
+        NATS grants a purge only for a whole stream, so the installer does it for each writer.
+        """
+        await self.ask(subjects.purge(subject.split(".")[2]), "", Purge(subject=subject, before=before), Purge)
+
+    async def _purge_for(self, group: str, purge: Purge) -> Purge:
+        if not purge.subject.startswith(f"gatewright.state.{group}."):
+            raise BusError(f"the {group} group may remove only its own messages")
+        if purge.before > 1:  # NATS takes 0 and 1 for no bound
+            request = orjson.dumps({"filter": purge.subject, "seq": purge.before})
+            await self.link.jetstream(f"$JS.API.STREAM.PURGE.{subjects.STATE}", request, seconds=10)
+        return purge
 
     async def follow(
         self,
@@ -167,6 +191,9 @@ class Bus:
         """Answers `ask`, one question at a time. A `GatewrightError` goes back to the asker."""
 
         async def on_message(message: Msg) -> None:
+            # An asker must not get us to publish on our own subjects, nor have a consumer ask in another's name.
+            if not message.reply.startswith("_INBOX"):
+                return
             cluster = ""
             try:
                 question = decode(message.data, model)
@@ -176,10 +203,8 @@ class Bus:
                 if not isinstance(error, GatewrightError):
                     log.exception("failed to answer", subject=subject)
                 body = self.encode(cluster, Failure(failure=str(error)), "a question failed")
-            # Only to an inbox: an asker must not get us to publish on our own subjects.
-            if message.reply.startswith("_INBOX"):
-                with suppress(BusError):
-                    await self.link.send(message.reply, body)
+            with suppress(BusError):
+                await self.link.send(message.reply, body)
 
         await self._subscribe_for_ever(subject, on_message)
 

@@ -34,18 +34,21 @@ def permissions(service: str) -> Permissions:
 
     for group in GROUPS:
         if service == f"watcher-{group}":
-            publish.append(subjects.state(group))
+            publish += [subjects.state(group), subjects.purge(group)]
             subscribe += [subjects.resync(group), subjects.state("platform", kind="crd")]
     if service == "installer":
         # A stream's settings can copy messages to any subject, so only the most trusted service may set them.
         publish += [f"$JS.API.STREAM.{verb}.{stream}" for verb in ("CREATE", "UPDATE") for stream in _STREAMS]
         publish += [subjects.ALL_REPORTS, subjects.history(), _consume(subjects.HISTORY, subjects.history())]
         publish += [f"$JS.API.STREAM.{verb}.{subjects.HISTORY}" for verb in ("PURGE", "MSG.DELETE")]
+        publish.append(f"$JS.API.STREAM.PURGE.{subjects.STATE}")
+        subscribe.append(subjects.purge(subjects.ANY))
     if service in ("status", "console"):
         publish += [_consume(subjects.REPORTS, subjects.ALL_REPORTS), _consume(subjects.HISTORY, subjects.history())]
     subscribe += map(subjects.question, _TOPICS.get(service, ()))
     if service == "endpoints":
         publish += [subjects.gateways_report(), subjects.holders(), _consume(subjects.STATE, subjects.holders())]
+        publish.append(subjects.purge(service))
     if service == "schema":
         publish.append(subjects.schema_changed())
     if service == "console":

@@ -4,10 +4,12 @@ import hashlib
 import re
 from functools import lru_cache
 
+from gatewright.model.kind import GROUPS
 from gatewright.model.objects import Json
 from gatewright.model.settings import Settings
 
 ANY = "*"
+STATE_GROUPS = (*GROUPS, "endpoints")  # each has one writer
 
 STATE = "GATEWRIGHT_STATE"
 REPORTS = "GATEWRIGHT_REPORTS"
@@ -64,6 +66,11 @@ def kind_in(subject: str) -> str | None:
 
 def resync(group: str, cluster: str | None = None) -> str:
     return f"gatewright.resync.{group}.{_cluster(cluster)}"
+
+
+def purge(group: str) -> str:
+    """Asks the installer to remove messages of that group from the state stream."""
+    return f"gatewright.purge.{group}"
 
 
 def report(cluster: str, kind: str = "", name: str = "") -> str:
