@@ -9,7 +9,7 @@ import yaml
 from gatewright.bus.permissions import SERVICES, permissions
 from gatewright.bus.subjects import inbox_prefix
 from gatewright.model.accounts import hosted_account
-from gatewright.model.installation_crd import installation_crd
+from gatewright.model.crds import own_crds
 from gatewright.model.names import IDENTITY, Names
 from gatewright.model.objects import Json
 from gatewright.model.profiles import Profile
@@ -71,7 +71,7 @@ def _serve_flags() -> Json:
 
 def generated() -> dict[Path, str]:
     files = {
-        "crds/installations.gatewright.dev.yaml": _yaml("model/installation_crd.py", installation_crd()),
+        **{f"crds/{crd['metadata']['name']}.yaml": _yaml("model/crds.py", crd) for crd in own_crds()},
         "files/rights.yaml": _yaml("model/rights.py", {user: _rules_by_scope(user) for user in _USERS}, flow=None),
         "files/bus-permissions.yaml": _yaml("bus/permissions.py", {user: _bus_permissions(user) for user in _USERS}),
         "files/names.yaml": _yaml("model/names.py", {"identity": list(IDENTITY), "profiles": _names_by_profile()}),

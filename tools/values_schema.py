@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gatewright.model.installation import InstallationSpec
+from gatewright.model.installation import SharedSpec
 from gatewright.model.objects import Json, merge
 from gatewright.model.rights import RIGHTS
 from gatewright.model.settings import Settings
@@ -64,8 +64,8 @@ def _settings() -> Json:
 
 def _installation_spec() -> Json:
     """Its fields alone: the API server judges the rest. The chart's roles and class go by `settings`."""
-    fields = [field.alias or name for name, field in InstallationSpec.model_fields.items()]
-    return _object(**{name: {} for name in fields if name not in ("kubeconfigSecretRef", "names", "adopted")})
+    fields = [field.alias or name for name, field in SharedSpec.model_fields.items()]
+    return _object(**{name: {} for name in fields if name not in ("names", "adopted")})
 
 
 def values_schema() -> Json:

@@ -23,7 +23,7 @@ def servers_work() -> bool:
 
 def prepare() -> None:
     # Imported here so that the health check stays light.
-    from gatewright.model.installation_crd import installation_crd
+    from gatewright.model.crds import own_crds
     from gatewright.model.rights import RIGHTS
     from gatewright.model.settings import Settings
     from gatewright.sandbox.crds import install_crds, stand_ins
@@ -31,7 +31,7 @@ def prepare() -> None:
     settings = Settings()
     present = {crd["metadata"]["name"] for crd in api.list("apiextensions.k8s.io/v1", "CustomResourceDefinition")}
     missing = [crd for crd in stand_ins(["gateway.networking.k8s.io"]) if crd["metadata"]["name"] not in present]
-    install_crds(api, [*missing, installation_crd()])
+    install_crds(api, [*missing, *own_crds()])
     for namespace in (settings.operand_namespace, settings.secrets_namespace):
         api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
     for service, rights in RIGHTS.items():

@@ -50,9 +50,9 @@ def are_real(name):
 def load(name, real=False):
     """The CRDs of a set; "installation" is our own. Do not change the result: it is cached."""
     if name == "installation":
-        from gatewright.model.installation_crd import installation_crd
+        from gatewright.model.crds import own_crds
 
-        return [installation_crd()]
+        return own_crds()
     if real or are_real(name) or not _GROUPS[name]:
         return _read(need_shared("crds", name))
     experimental = name == "gateway-api-experimental"

@@ -13,7 +13,7 @@ import yaml
 from gatewright.bus.permissions import READS, SERVICES
 from gatewright.cli.main import COMMANDS, app
 from gatewright.cli.preview.installation_file import read_manifest
-from gatewright.model.installation_crd import installation_crd
+from gatewright.model.crds import installation_crd
 from gatewright.model.settings import Settings
 
 ROOT = Path(__file__).parents[2]

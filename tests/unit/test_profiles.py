@@ -3,8 +3,8 @@
 import pytest
 
 from gatewright.model.accounts import hosted_account
+from gatewright.model.crds import installation_crd
 from gatewright.model.installation import InvalidSpec, spec_of
-from gatewright.model.installation_crd import installation_crd
 from gatewright.model.settings import Settings
 
 

@@ -1,4 +1,4 @@
-# Generated from libs/gatewright/model/installation_crd.py by `python -m tools.generate`.
+# Generated from libs/gatewright/model/crds.py by `python -m tools.generate`.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -38,6 +38,10 @@ spec:
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].message
       priority: 1
+    - name: Fleet
+      type: string
+      jsonPath: .spec.inherited.fleet
+      priority: 1
     schema:
       openAPIV3Schema:
         description: Gatewright's settings and status for one cluster. Its name is the cluster's name.
@@ -61,22 +65,6 @@ spec:
               allowVersionJump:
                 type: boolean
                 description: Allow a change of more than one minor version.
-              kubeconfigSecretRef:
-                properties:
-                  name:
-                    description: A Secret in Gatewright's secrets namespace.
-                    maxLength: 253
-                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                    type: string
-                  key:
-                    maxLength: 244
-                    pattern: ^[-._a-zA-Z0-9]+$
-                    type: string
-                    description: The Secret's key that holds the kubeconfig. The default is `kubeconfig`.
-                required:
-                - name
-                type: object
-                description: How to reach a hosted cluster. Absent for the cluster that Gatewright runs on.
               names:
                 properties:
                   controllerName:
@@ -354,14 +342,97 @@ spec:
                 type: string
                 description: What deleting a class or this Installation does. Wait, the default, holds it while Gateways use
                   it. Orphan lets it go and leaves istiod running. Uninstall does not wait for Gateways.
+              kubeconfigSecretRef:
+                properties:
+                  name:
+                    description: A Secret in Gatewright's secrets namespace.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  key:
+                    maxLength: 244
+                    pattern: ^[-._a-zA-Z0-9]+$
+                    type: string
+                    description: The Secret's key that holds the kubeconfig. The default is `kubeconfig`.
+                required:
+                - name
+                type: object
+                description: How to reach a hosted cluster. Absent for the cluster that Gatewright runs on.
+              inherited:
+                properties:
+                  fleet:
+                    description: The Fleet.
+                    type: string
+                  revision:
+                    description: A digest of its template. Empty while the cluster waits for its first.
+                    type: string
+                  rollout:
+                    description: The rollout that brought it.
+                    type: string
+                  since:
+                    description: When that was.
+                    type: string
+                  retry:
+                    description: The Fleet's resume annotation at that time.
+                    type: string
+                  gatewaysWereDown:
+                    description: Whether a Gateway was down before.
+                    type: boolean
+                  spec:
+                    description: The template.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      names:
+                        properties:
+                          controllerName:
+                            pattern: ^[a-z0-9][-a-z0-9.]*/[A-Za-z0-9][-A-Za-z0-9_./]*$
+                            type: string
+                            description: Classes with this controllerName are served.
+                          defaultClassName:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                            description: The class that istiod treats as its default.
+                          operandNamespace:
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                            description: Where istiod runs.
+                          revision:
+                            maxLength: 63
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                            type: string
+                            description: The Istio revision. Empty is for an adopted istiod that has none.
+                          release:
+                            maxLength: 53
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                            description: The Helm release.
+                          trustBundle:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                            description: The ConfigMap with istiod's root CA.
+                        type: object
+                        description: Names for this cluster, in place of the profile's. They cannot change under a running
+                          istiod.
+                      adopted:
+                        type: boolean
+                        description: istiod is a Helm release that existed before, and may serve a mesh. It runs on spec.values
+                          alone and is never uninstalled. `gatewright adopt` sets this.
+                required:
+                - fleet
+                type: object
+                description: What a Fleet gave, written by Gatewright. The other fields beat it. Remove it to drop that.
             type: object
-            description: What is asked for.
             x-kubernetes-validations:
             - rule: '!self.?adopted.orValue(false) || (self.?mode.orValue('''') != ''OLM'' && self.?deletionPolicy.orValue('''')
                 != ''Uninstall'')'
               message: an adopted istiod stays in Helm mode, and is never uninstalled
             - rule: self.?adopted.orValue(false) || self.?names.?revision.orValue('-') != ''
               message: only an adopted istiod can have an empty revision
+            description: What is asked for.
           status:
             properties:
               observedGeneration:
@@ -467,6 +538,21 @@ spec:
                   - name
                   type: object
                 type: array
+              sources:
+                description: Where each setting came from, for a cluster in a Fleet.
+                items:
+                  properties:
+                    field:
+                      description: A field of the spec.
+                      type: string
+                    source:
+                      description: Installation, or the Fleet that it is inherited from.
+                      type: string
+                  required:
+                  - field
+                  - source
+                  type: object
+                type: array
             type: object
             description: How it is.
             default:
@@ -476,6 +562,8 @@ spec:
           message: spec.kubeconfigSecretRef cannot be added or removed; create another Installation
         - rule: '!oldSelf.?status.?version.hasValue() || (self.?spec.?adopted.orValue(false) == oldSelf.?spec.?adopted.orValue(false)
             && self.?spec.?names.hasValue() == oldSelf.?spec.?names.hasValue() && (!self.?spec.?names.hasValue() || self.spec.names
-            == oldSelf.spec.names))'
+            == oldSelf.spec.names) && self.?spec.?inherited.?spec.?adopted.orValue(false) == oldSelf.?spec.?inherited.?spec.?adopted.orValue(false)
+            && self.?spec.?inherited.?spec.?names.hasValue() == oldSelf.?spec.?inherited.?spec.?names.hasValue() && (!self.?spec.?inherited.?spec.?names.hasValue()
+            || self.spec.inherited.spec.names == oldSelf.spec.inherited.spec.names))'
           message: spec.names and spec.adopted cannot change while istiod is installed, since its Gateways would be left without
             it; delete its classes first, or delete this Installation to hand an adopted istiod back

@@ -71,6 +71,9 @@ watcher-platform:
   - apiGroups: [gatewright.dev]
     resources: [installations]
     verbs: [get, list, watch]
+  - apiGroups: [gatewright.dev]
+    resources: [fleets]
+    verbs: [get, list, watch]
 watcher-olm:
   secrets_namespace:
   - apiGroups: ['']
@@ -498,6 +501,9 @@ all:
   - apiGroups: [gatewright.dev]
     resources: [installations]
     verbs: [get, list, watch, patch]
+  - apiGroups: [gatewright.dev]
+    resources: [fleets]
+    verbs: [get, list, watch]
   - apiGroups: [operators.coreos.com]
     resources: [subscriptions]
     verbs: [get, list, watch, create]

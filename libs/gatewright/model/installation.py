@@ -2,7 +2,7 @@
 
 import math
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, field_validator, model_validator
 from pydantic.alias_generators import to_camel
@@ -11,6 +11,7 @@ from gatewright.model.depth import MAX_DEPTH, is_too_deep
 from gatewright.model.errors import GatewrightError
 from gatewright.model.fields import worded
 from gatewright.model.gates import first_wins
+from gatewright.model.inheritance import effective
 from gatewright.model.names import DnsLabel, DnsName, QualifiedName
 from gatewright.model.objects import Json, dig, name_of
 
@@ -42,27 +43,27 @@ def duration_rule(shortest: int) -> dict[str, str]:
 
 
 class InvalidSpec(GatewrightError):
-    """An Installation that the API server accepted and we cannot use."""
+    """An Installation or a Fleet that the API server accepted and we cannot use."""
 
 
-def _seconds(duration: str) -> int:
+def seconds_in(duration: str) -> int:
     return sum(int(number) * _UNIT_SECONDS[unit] for number, unit in re.findall(r"([0-9]+)([hms])", duration))
 
 
-def _within_a_day(text: str | None, shortest: int) -> str | None:
-    if text is not None and not (re.fullmatch(_DURATION, text) and shortest <= _seconds(text) <= 24 * 3600):
+def within_a_day(text: str | None, shortest: int) -> str | None:
+    if text is not None and not (re.fullmatch(_DURATION, text) and shortest <= seconds_in(text) <= 24 * 3600):
         raise ValueError(duration_rule(shortest)["message"])
     return text
 
 
-class _Part(BaseModel):
+class Part(BaseModel):
     model_config = ConfigDict(frozen=True, alias_generator=to_camel, populate_by_name=True)
 
     def as_json(self) -> Json:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
-class SecretName(_Part):
+class SecretName(Part):
     name: DnsName = Field(description="A Secret in Gatewright's secrets namespace.")
 
 
@@ -72,7 +73,7 @@ class KubeconfigRef(SecretName):
     )
 
 
-class Toleration(_Part):
+class Toleration(Part):
     key: str | None = Field(None, description="The taint's key. Empty matches every key.")
     operator: Literal["Exists", "Equal"] | None = Field(None, description="Equal, the default, compares the value.")
     value: str | None = Field(None, description="The taint's value.")
@@ -82,13 +83,13 @@ class Toleration(_Part):
     toleration_seconds: int | None = Field(None, description="How long a pod stays once a NoExecute taint is set.")
 
 
-class Affinity(_Part):
+class Affinity(Part):
     node_affinity: dict[str, Any] | None = Field(None, description="The nodes to run on, as in a pod's spec.")
     pod_affinity: dict[str, Any] | None = Field(None, description="The pods to run near, as in a pod's spec.")
     pod_anti_affinity: dict[str, Any] | None = Field(None, description="The pods to avoid, as in a pod's spec.")
 
 
-class Placement(_Part):
+class Placement(Part):
     node_selector: dict[str, str] = Field({}, description="The labels that a node must have.")
     tolerations: list[Toleration] = Field([], description="The taints that the pods tolerate.")
     affinity: Affinity = Field(default_factory=Affinity, description="Scheduling rules, as in a pod's spec.")
@@ -97,12 +98,12 @@ class Placement(_Part):
         return {field: value for field, value in self.as_json().items() if value}
 
 
-class FeatureGate(_Part):
+class FeatureGate(Part):
     feature: str = Field(min_length=1, max_length=100, description="The gate's name, such as ListenerSets.")
     mode: Literal["Enable", "Disable"] = Field("Disable", description="Whether the gate is on.")
 
 
-class IgnoreRule(_Part):
+class IgnoreRule(Part):
     kind: str = Field(min_length=1, max_length=63, description="The kind of the release's objects, such as Deployment.")
     name: str = Field("*", min_length=1, max_length=253, description="A name, or a pattern with * and ?.")
     paths: list[Annotated[str, StringConstraints(pattern=r"^/.+", max_length=512)]] = Field(
@@ -110,15 +111,15 @@ class IgnoreRule(_Part):
     )
 
 
-_Batch = Annotated[int, Field(ge=1, strict=True)] | Annotated[str, StringConstraints(pattern=_PERCENT)]
+Batch = Annotated[int, Field(ge=1, strict=True)] | Annotated[str, StringConstraints(pattern=_PERCENT)]
 
 
-class RolloutSpec(_Part):
+class RolloutSpec(Part):
     rehearse: bool | None = Field(None, description="Try a change on pods that get no traffic. The default is true.")
     approval: Literal["Automatic", "Manual"] | None = Field(
         None, description="Manual waits for `gatewright rollout approve` after the rehearsal. The default is Automatic."
     )
-    batch: Annotated[_Batch, worded(BATCH_RULE["message"])] | None = Field(
+    batch: Annotated[Batch, worded(BATCH_RULE["message"])] | None = Field(
         None, description="How many Gateways move together after the first: a number or a share. The default is 25%."
     )
     soak: str | None = Field(
@@ -128,7 +129,7 @@ class RolloutSpec(_Part):
     @field_validator("soak")
     @classmethod
     def _is_a_duration(cls, text: str | None) -> str | None:
-        return _within_a_day(text, 0)
+        return within_a_day(text, 0)
 
     @property
     def rehearses(self) -> bool:
@@ -136,14 +137,14 @@ class RolloutSpec(_Part):
 
     @property
     def soak_seconds(self) -> int:
-        return _seconds(self.soak or "30s")
+        return seconds_in(self.soak or "30s")
 
     def batch_size(self, gateways: int) -> int:
         batch = self.batch or "25%"
         return batch if isinstance(batch, int) else max(1, math.ceil(gateways * int(batch[:-1]) / 100))
 
 
-class ClusterNames(_Part):
+class ClusterNames(Part):
     controller_name: QualifiedName | None = Field(None, description="Classes with this controllerName are served.")
     default_class_name: DnsName | None = Field(None, description="The class that istiod treats as its default.")
     operand_namespace: DnsLabel | None = Field(None, description="Where istiod runs.")
@@ -159,7 +160,7 @@ class ClusterNames(_Part):
         return given | {"revision": "default", "has_no_revision": True} if self.revision == "" else given
 
 
-class GatewayApiSpec(_Part):
+class GatewayApiSpec(Part):
     crds: CrdPolicy | None = Field(
         None,
         description="Managed installs the Gateway API's CRDs when they are missing, and upgrades those that "
@@ -170,15 +171,12 @@ class GatewayApiSpec(_Part):
 _Replicas = Literal["Auto"] | Annotated[int, Field(ge=1, le=100, strict=True)]
 
 
-class InstallationSpec(_Part):
+class SharedSpec(Part):
     mode: Literal["Helm", "OLM"] | None = Field(None, description="How istiod is installed.")
     version: Annotated[str, StringConstraints(pattern=VERSION_PATTERN, max_length=64), worded(VERSION_FORMS)] | None = (
         Field(None, description="Exact (v1.30.3) or an alias (v1.30-latest). Without it, what runs stays.")
     )
     allow_version_jump: bool | None = Field(None, description="Allow a change of more than one minor version.")
-    kubeconfig_secret_ref: KubeconfigRef | None = Field(
-        None, description="How to reach a hosted cluster. Absent for the cluster that Gatewright runs on."
-    )
     names: ClusterNames | None = Field(
         None,
         description="Names for this cluster, in place of the profile's. They cannot change under a running istiod.",
@@ -216,7 +214,7 @@ class InstallationSpec(_Part):
     @field_validator("drain_timeout")
     @classmethod
     def _is_a_duration(cls, text: str | None) -> str | None:
-        return _within_a_day(text, 1)
+        return within_a_day(text, 1)
 
     @model_validator(mode="after")
     def _fits_an_adoption(self) -> Self:
@@ -228,14 +226,33 @@ class InstallationSpec(_Part):
 
     @property
     def drain_seconds(self) -> int:
-        return _seconds(self.drain_timeout or _DEFAULT_DRAIN_TIMEOUT)
+        return seconds_in(self.drain_timeout or _DEFAULT_DRAIN_TIMEOUT)
 
     @property
     def gates(self) -> dict[str, bool]:
         return first_wins((gate.feature, gate.mode == "Enable") for gate in self.feature_gates)
 
 
-class StatusCondition(_Part):
+class Inherited(Part):
+    fleet: str = Field(description="The Fleet.")
+    revision: str = Field("", description="A digest of its template. Empty while the cluster waits for its first.")
+    rollout: str = Field("", description="The rollout that brought it.")
+    since: str = Field("", description="When that was.")
+    retry: str = Field("", description="The Fleet's resume annotation at that time.")
+    gateways_were_down: bool = Field(False, description="Whether a Gateway was down before.")
+    spec: dict[str, Any] = Field({}, description="The template.")
+
+
+class InstallationSpec(SharedSpec):
+    kubeconfig_secret_ref: KubeconfigRef | None = Field(
+        None, description="How to reach a hosted cluster. Absent for the cluster that Gatewright runs on."
+    )
+    inherited: Inherited | None = Field(
+        None, description="What a Fleet gave, written by Gatewright. The other fields beat it. Remove it to drop that."
+    )
+
+
+class StatusCondition(Part):
     type: str = Field(description="What the condition is about, such as Ready.")
     status: Literal["True", "False", "Unknown"] = Field(description="Whether it holds.")
     reason: str = Field(description="The cause, as one word for programs.")
@@ -244,7 +261,7 @@ class StatusCondition(_Part):
     observed_generation: int | None = Field(None, description="The generation of the spec that it is about.")
 
 
-class RelatedResource(_Part):
+class RelatedResource(Part):
     group: str = Field(description="The object's API group.")
     version: str = Field(description="Its API version.")
     resource: str = Field(description="The plural of its kind.")
@@ -256,7 +273,12 @@ class Generation(RelatedResource):
     last_generation: int = Field(description="Its generation when it was last seen.")
 
 
-class InstallationStatus(_Part):
+class FieldSource(Part):
+    field: str = Field(description="A field of the spec.")
+    source: str = Field(description="Installation, or the Fleet that it is inherited from.")
+
+
+class InstallationStatus(Part):
     observed_generation: int | None = Field(
         None, description="The generation of the spec that this status is about. It is -1 until there is one."
     )
@@ -267,23 +289,31 @@ class InstallationStatus(_Part):
     version: str | None = Field(None, description="The Istio version that is installed.")
     generations: list[Generation] = Field([], description="The generation of istiod's Deployment.")
     related_resources: list[RelatedResource] = Field([], description="The objects that are kept in place for istiod.")
+    sources: list[FieldSource] = Field([], description="Where each setting came from, for a cluster in a Fleet.")
 
 
 _EMPTY_SPEC = InstallationSpec()
 
 
+Spec = TypeVar("Spec", bound=Part)
+
+
 def spec_of(installation: Json | None) -> InstallationSpec:
-    """An absent Installation has the empty spec."""
+    """The spec that applies. An absent Installation has the empty one."""
     if installation is None:
         return _EMPTY_SPEC
-    if is_too_deep(installation):
-        cause = f"Installation {name_of(installation)} is nested more than {MAX_DEPTH} levels deep"
-        raise InvalidSpec(cause, "Correct its spec.values.")
+    return read_spec(InstallationSpec, {"kind": "Installation"} | effective(installation))
+
+
+def read_spec(model: type[Spec], obj: Json) -> Spec:
+    whose = f"{obj['kind']} {name_of(obj)}"
+    if is_too_deep(obj):
+        raise InvalidSpec(f"{whose} is nested more than {MAX_DEPTH} levels deep", "Correct its values.")
     try:
-        return InstallationSpec.model_validate(dig(installation, "spec", default={}))
+        return model.model_validate(dig(obj, "spec", default={}))
     except ValidationError as error:
         problems = "; ".join(
             f"{'.'.join(map(str, ('spec', *each['loc'])))}: {each['msg'].removeprefix('Value error, ')}"
             for each in error.errors()[:5]
         )
-        raise InvalidSpec(f"Installation {name_of(installation)}: {problems}", "Correct its spec.") from None
+        raise InvalidSpec(f"{whose}: {problems}", "Correct its spec.") from None

@@ -5,6 +5,7 @@ from typing import Any
 from gatewright.model import health_kinds
 from gatewright.model.admission import ADMISSION_ROLE, IDENTITY_ANNOTATIONS, LOAD_BALANCER_ANNOTATIONS
 from gatewright.model.endpoints import ANNOTATION_PREFIXES
+from gatewright.model.inheritance import effective
 from gatewright.model.kind import Group, Kind, declare
 from gatewright.model.names import (
     CA_SECRET_NAME,
@@ -32,6 +33,13 @@ _OPENSHIFT = "config.openshift.io/v1"
 
 def _platform(api_version: str, kind: str, plural: str = "", **rest: Any) -> Kind:
     return declare("platform", api_version, kind, plural, namespaced=False, **rest)
+
+
+def _spec_without_values(installation: Json) -> Json:
+    spec = dig(effective(installation), "spec", default={})
+    kept = {field: spec[field] for field in _INSTALLATION_FIELDS if field in spec}
+    inherited = {key: value for key, value in spec.get("inherited", {}).items() if key not in ("spec", "sources")}
+    return {"spec": kept | ({"inherited": inherited} if inherited else {})}
 
 
 def _operand(api_version: str, kind: str, plural: str = "", *, namespaced: bool = True, **rest: Any) -> Kind:
@@ -114,15 +122,17 @@ API_SERVER = _platform(
     _OPENSHIFT, "APIServer", custom=True, name="cluster", keep=("spec.tlsSecurityProfile", "spec.tlsAdherence")
 )
 CLUSTER_OPERATOR = _platform(_OPENSHIFT, "ClusterOperator", custom=True, keep=(_VERSION,))
-# Its extra Helm values can hold secrets, so the installer reads them from the object.
+# The Helm values in these two can hold secrets, so the services read them from the objects.
 INSTALLATION = _platform(
     "gatewright.dev/v1alpha1",
     "Installation",
     custom=True,
     management_only=True,
-    keep=(*_LIFECYCLE, *(f"spec.{field}" for field in _INSTALLATION_FIELDS), "status"),
+    keep=(*_LIFECYCLE, "status"),
     annotations=(OWN_PREFIX,),
+    extract=_spec_without_values,
 )
+FLEET = _platform("gatewright.dev/v1alpha1", "Fleet", custom=True, optional=True, management_only=True, keep=_LIFECYCLE)
 SOURCE_SECRET = declare(
     "platform",
     "v1",
@@ -206,6 +216,7 @@ KINDS: tuple[Kind, ...] = (
     API_SERVER,
     CLUSTER_OPERATOR,
     INSTALLATION,
+    FLEET,
     SOURCE_SECRET,
     *OLM_KINDS,
     DEPLOYMENT,

@@ -8,6 +8,7 @@ from gatewright.cli.clients.site import Address, Site, open_management
 from gatewright.cli.terminal import note
 from gatewright.kube.errors import Conflict
 from gatewright.model.errors import GatewrightError
+from gatewright.model.inheritance import effective
 from gatewright.model.kinds import GATEWAY_CLASS, INSTALLATION
 from gatewright.model.names import RESUME_ANNOTATION
 from gatewright.model.objects import Json, Ref, dig, is_deleting, merge, oldest_first, timestamp, uid_of
@@ -27,7 +28,7 @@ async def suspend(address: Address) -> str:
                 await site.management.create(INSTALLATION.ref(site.name).stub() | {"spec": {"suspend": True}})
                 return f"Created Installation {site.name}. {_suspended(site)}"
             installation = await _installation(site) or {}
-        if dig(installation, "spec", "suspend"):
+        if dig(effective(installation), "spec", "suspend"):
             return f"Cluster {site.name} is suspended already."
         await _patch(site, installation, {"spec": {"suspend": True}})
         return _suspended(site)
@@ -36,9 +37,10 @@ async def suspend(address: Address) -> str:
 async def resume(address: Address) -> str:
     async with open_management(address) as site:
         installation = await _installation(site)
-        suspended = bool(dig(installation, "spec", "suspend"))
-        # Removed rather than false, so that it does not stay ours for another's server-side apply to clash with.
-        if not await try_again(site, {"spec": {"suspend": None}} if suspended else None):
+        suspended = bool(installation and dig(effective(installation), "spec", "suspend"))
+        # Removed where that is enough, so that it does not stay ours for another's server-side apply to clash with.
+        ended = False if dig(installation, "spec", "inherited", "spec", "suspend") else None
+        if not await try_again(site, {"spec": {"suspend": ended}} if suspended else None):
             return f"Cluster {site.name} is not suspended, and has no GatewayClass whose upgrade could be held."
         state = "is resumed" if suspended else "was not suspended"
         return f"Cluster {site.name} {state}. If an upgrade was held, it is tried once more."

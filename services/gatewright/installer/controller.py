@@ -14,6 +14,7 @@ from gatewright.installer.steps import Step
 from gatewright.installer.usage import class_of
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Conflict, NotFound
+from gatewright.model.inheritance import effective
 from gatewright.model.installation import InstallationSpec
 from gatewright.model.kind import Kind
 from gatewright.model.kinds import GATEWAY, GATEWAY_CLASS, INSTALLATION
@@ -87,7 +88,7 @@ class Controller(Generic[Inputs]):
 
     async def desired(self, observed: Observed, installation: Json | None = None) -> Desired:
         """`installation` stands in for the stored one. Raises `InvalidSpec`."""
-        installation = installation or await self.read_installation(observed)
+        installation = effective(installation) if installation else await self.read_installation(observed)
         if self.context.hosted and not installation:  # the process's settings must never stand in for it
             raise NotFound(404, f"Installation {self.context.cluster} is gone")
         context = self.context
@@ -108,7 +109,7 @@ class Controller(Generic[Inputs]):
             return await self._read_kept()
         self._may_be_kept = not self.context.hosted
         if known is None or (uid_of(known), generation_of(known)) != (uid_of(seen), generation_of(seen)):
-            self._installation = await kube.read(await kube.path(Ref.of(seen)))
+            self._installation = effective(await kube.read(await kube.path(Ref.of(seen))))
             return self._installation
         return seen | {"spec": known.get("spec", {})}
 

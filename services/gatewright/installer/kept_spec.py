@@ -14,7 +14,8 @@ _SOURCE, _KEPT = OWN_PREFIX + "source", OWN_PREFIX + "kept"
 
 def copy_of(installation: Json, names: Names) -> Json:
     # A suspension is left out, since nothing could end it.
-    spec = {key: value for key, value in dig(installation, "spec", default={}).items() if key != "suspend"}
+    given = dig(installation, "spec", default={})
+    spec = {key: value for key, value in given.items() if key not in ("suspend", "inherited")}
     labels, annotations = {INSTANCE_LABEL: names.release, ROLE_LABEL: "spec"}, {_SOURCE: _edition(installation)}
     data = {"spec": b64encode(orjson.dumps(spec, option=orjson.OPT_SORT_KEYS)).decode()}
     return names.kept_spec_ref.stub(labels=labels, annotations=annotations) | {"type": "Opaque", "data": data}

@@ -29,7 +29,7 @@ from gatewright.model.conditions import (
 )
 from gatewright.model.gates import unknown_gates
 from gatewright.model.installation import RelatedResource
-from gatewright.model.objects import Json, Ref, generation_of, name_of, uid_of
+from gatewright.model.objects import Json, Ref, dig, generation_of, name_of, uid_of
 from gatewright.model.reports import IstiodHealth, ObjectReport, Report
 from gatewright.model.rollout import Progress
 from gatewright.runtime.hosted import secret_name
@@ -129,6 +129,8 @@ def installation_report(
         conditions.append(condition(_PREPARED.type, False, "InstallationPrepareFailed", main.waiting.message))
     elif hosted:
         conditions.append(_PREPARED)
+    if main.desired:
+        fields["sources"] = dig(installation, "spec", "inherited", "sources") or None
     if main.desired and (istiod := outcome.result(Istiod)):
         conditions += [_applied(main, outcome), *_validity(main.desired, outcome)]
         conditions += [_progressing(istiod.health, outcome.result(Rolling)), *_health(istiod.health)]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import orjson
 
-from gatewright.model.installation_crd import installation_crd
+from gatewright.model.crds import own_crds
 from gatewright.model.settings import Settings
 from gatewright.sandbox import olm_part, tools
 from gatewright.sandbox.actors import make_namespace
@@ -112,7 +112,7 @@ class Stack:
     def _prepare_cluster(self) -> None:
         olm = self.settings.mode == "olm"
         groups = ["gateway.networking.k8s.io", *(["operators.coreos.com"] if olm else [])]
-        install_crds(self.api, [installation_crd(), *stand_ins(groups)])
+        install_crds(self.api, [*own_crds(), *stand_ins(groups)])
         for name in {self.settings.namespace, self.settings.secrets_namespace}:
             make_namespace(self.api, name)
         if olm:

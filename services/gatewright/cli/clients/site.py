@@ -11,6 +11,7 @@ from gatewright.cli.clients.kube import open_kube
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Forbidden
 from gatewright.model.errors import GatewrightError
+from gatewright.model.inheritance import effective
 from gatewright.model.kinds import INSTALLATION
 from gatewright.model.names import Names
 from gatewright.model.objects import Json, dig, name_of
@@ -56,14 +57,14 @@ class Site:
         return f"ConfigMap {self.deployed.namespace}/{self.deployed.config_map}" if self.deployed else THIS_MACHINE
 
     async def installation(self, *, required: bool = True) -> Json | None:
-        """A hosted cluster must have one. One that points at another cluster is never the local cluster's."""
+        """With the spec that applies. A hosted cluster must have one. A hosted one is never the local cluster's."""
         found = await self.management.get(INSTALLATION.ref(self.name))
         if found is None and self.hosted and required:
             others = await self.management.list_all(INSTALLATION.ref(), metadata_only=True)
             names = list(dict.fromkeys([self.settings.cluster_name, *sorted(map(name_of, others))]))
             cause = f"there is no cluster named {self.name[:253]}"
             raise GatewrightError(cause, f"Choose one of: {listed(names, 10)}.")
-        return None if secret_name(found) and not self.hosted else found
+        return None if not found or (secret_name(found) and not self.hosted) else effective(found)
 
     async def kubernetes_version(self) -> str:
         return str(dig(await self.kube.read("/version"), "gitVersion", default=""))

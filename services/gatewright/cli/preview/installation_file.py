@@ -7,9 +7,9 @@ from typing import Any
 
 import orjson
 
+from gatewright.model.crds import installation_crd
 from gatewright.model.errors import GatewrightError
 from gatewright.model.installation import InvalidSpec, spec_of
-from gatewright.model.installation_crd import installation_crd
 from gatewright.model.kinds import INSTALLATION
 from gatewright.model.objects import Json, annotations_of, name_of
 from gatewright.model.yamltext import YamlError, load_all
