@@ -520,7 +520,7 @@ spec:
                   required:
                   - name
                   type: object
-                maxItems: 32
+                maxItems: 16
                 type: array
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:

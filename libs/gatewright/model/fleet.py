@@ -117,7 +117,7 @@ class FleetSpec(Part):
         default_factory=SharedSpec, description="What its Installations inherit. An Installation's own field wins."
     )
     waves: list[Wave] = Field(
-        [], max_length=32, description="A cluster is in the first wave that selects it. The rest come last, one by one."
+        [], max_length=16, description="A cluster is in the first wave that selects it. The rest come last, one by one."
     )
     max_failures: Annotated[_Budget, worded(BUDGET_RULE["message"])] | None = Field(
         None, description="The rollout stops while more clusters have failed: a number or a share. The default is 0."
