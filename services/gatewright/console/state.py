@@ -10,7 +10,7 @@ from gatewright.bus.bus import Bus
 from gatewright.bus.errors import BusError
 from gatewright.bus.reader import Stored
 from gatewright.model.kind import Kind
-from gatewright.model.kinds import GATEWAY, GATEWAY_CLASS, INSTALLATION, NETWORK_POLICY, RELEASE_KINDS
+from gatewright.model.kinds import FLEET, GATEWAY, GATEWAY_CLASS, INSTALLATION, NETWORK_POLICY, RELEASE_KINDS
 from gatewright.model.reports import Member
 from gatewright.model.snapshot import Snapshot, Sync
 from gatewright.model.tasks import first_of
@@ -18,7 +18,7 @@ from gatewright.runtime.mirror import Mirror
 from gatewright.runtime.reports import Reports
 
 OPERANDS = (*RELEASE_KINDS, NETWORK_POLICY)
-SHOWN = (INSTALLATION, GATEWAY_CLASS, GATEWAY, *OPERANDS)
+SHOWN = (INSTALLATION, FLEET, GATEWAY_CLASS, GATEWAY, *OPERANDS)
 
 _CATCH_UP_SECONDS = 10
 
