@@ -96,8 +96,7 @@ def locked(tmp_path_factory):
     async def make_streams():
         async with bus.login("installer") as installer:
             for config in subjects.streams(Settings()):
-                made = await call(installer, f"$JS.API.STREAM.CREATE.{config['name']}", json.dumps(config).encode())
-                assert "error" not in made
+                await installer.jetstream(timeout=30).add_stream(**config)
 
     bus.server.start()
     asyncio.run(make_streams())
@@ -160,6 +159,24 @@ async def test_the_status_service_cannot_listen_in_on_the_installer(locked, subj
         await client.subscribe(subject)
         await settle(client)
         assert any("permissions violation for subscription" in text for text in client.refusals)
+
+
+async def test_the_clients_own_watch_on_keys_needs_the_right_to_read_them_all(locked):
+    """It names no filter in the request's subject, which is all that permissions see."""
+    async with locked.login("status") as client:
+        bucket = await client.jetstream(timeout=2).key_value(subjects.LEASE_BUCKET)
+        with pytest.raises(TimeoutError):
+            await bucket.watch("status.>")
+        assert any(text.endswith(f'.consumer.create.{subjects.LEASES}"'.lower()) for text in client.refusals)
+
+
+async def test_a_watcher_may_ask_for_a_purge_of_its_own_group_only(locked):
+    async with locked.login("watcher-routes") as client:
+        for subject in (subjects.purge("routes"), subjects.purge("gateways"), f"$JS.API.STREAM.PURGE.{subjects.STATE}"):
+            await client.publish(subject, b"{}")
+        await settle(client)
+        refused = [text.split('"')[1] for text in client.refusals]
+        assert refused == [subjects.purge("gateways"), f"$JS.API.STREAM.PURGE.{subjects.STATE}".lower()]
 
 
 async def make_consumer(client, allowed, reads, deliver_to, stream=subjects.LEASES):

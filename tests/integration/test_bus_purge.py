@@ -43,8 +43,10 @@ async def test_a_purge_takes_only_what_matches(bus, watcher):
     *_, last = await store(watcher, OTHER_GROUP, OTHER_CLUSTER, ONE, TWO)
     await watcher.purge(ONE, last + 1)
     assert held(bus) == [OTHER_GROUP, OTHER_CLUSTER, TWO]
+    assert await watcher.stored_subjects(subjects.STATE, subjects.state("routes", "east")) == [TWO]
     await watcher.purge(subjects.state("routes", "east"), last + 1)
     assert held(bus) == [OTHER_GROUP, OTHER_CLUSTER]
+    assert await watcher.stored_subjects(subjects.STATE, subjects.state("routes", "east")) == []
 
 
 async def test_a_purge_spares_what_was_stored_since(bus, watcher):

@@ -97,8 +97,19 @@ async def test_a_noisy_cluster_loses_its_own_oldest_entries_and_no_other_cluster
 
 
 async def test_a_full_stream_of_the_release_opens_whole(bus):
-    [config] = [each for each in subjects.streams(Settings()) if each["name"] == subjects.HISTORY]
-    released = orjson.dumps(config | {"max_bytes": 1 << 20, "max_msgs_per_subject": -1})
+    released = orjson.dumps(
+        {
+            "name": "GATEWRIGHT_HISTORY",
+            "subjects": ["gatewright.history.>"],
+            "storage": "file",
+            "num_replicas": 1,
+            "max_msgs_per_subject": -1,
+            "max_age": 7 * 86400 * 10**9,
+            "max_bytes": 1 << 20,
+            "max_msg_size": 1 << 20,
+            "duplicate_window": 120 * 10**9,
+        }
+    )
     bus.call(lambda connection: connection.request(f"$JS.API.STREAM.CREATE.{subjects.HISTORY}", released, 30))
     write_history(bus, [{"reason": "R", "message": f"{number} {'x ' * 1000}"} for number in range(500)], "a")
     stored = [each.json()["data"]["message"] for each in bus.messages(subjects.history("a"))]

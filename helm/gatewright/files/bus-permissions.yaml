@@ -121,6 +121,7 @@ installer:
     - $JS.FC.>
     - $KV.gatewright-leases.installer.>
     - gatewright.history.*
+    - gatewright.purge.*
     - gatewright.report.>
     - gatewright.resync.gateways.*
     - gatewright.resync.olm.*
@@ -281,6 +282,7 @@ all:
     - gatewright.ask.schema.*
     - gatewright.ask.why.*
     - gatewright.history.*
+    - gatewright.purge.*
     - gatewright.purge.endpoints
     - gatewright.purge.gateways
     - gatewright.purge.olm

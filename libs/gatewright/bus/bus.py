@@ -9,28 +9,30 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import NoReturn, TypeVar
 
-import orjson
 import structlog
 from nats.aio.msg import Msg
+from nats.js.api import StreamInfo
 from opentelemetry import propagate, trace
 from pydantic import BaseModel
 
 from gatewright.bus import subjects
 from gatewright.bus.codec import decode, encode
-from gatewright.bus.errors import NO_SUCH_STREAM, BusError, Garbage, Refused
+from gatewright.bus.errors import NO_SUCH_STREAM, BusError, Garbage, NoAnswer, Refused
 from gatewright.bus.history import HistoryWriter
 from gatewright.bus.link import Link
 from gatewright.bus.reader import Reader, Stored
 from gatewright.model.errors import GatewrightError
 from gatewright.model.events import Envelope, M
+from gatewright.model.objects import Json
 from gatewright.model.settings import Settings
-from gatewright.model.tasks import Backoff, first_of, wait_up_to
+from gatewright.model.tasks import Backoff, first_of, for_each, wait_up_to
 
 log = structlog.get_logger()
 
 Answer = TypeVar("Answer", bound=BaseModel)
 
 _STREAM_EXISTS = 10058
+_ELECTION_SECONDS = 12  # NATS calls an election after 4 to 9 s of silence
 _COMPLAIN_SECONDS = 10
 
 
@@ -87,7 +89,7 @@ class Bus:
                 async with self._connection(url, with_streams=True) as link:
                     log.info("connected to NATS", service=self.name)
                     backoff.reset()
-                    await link.closed.wait()
+                    await first_of(link.closed.wait(), _watch_streams(link))
                 raise BusError(f"lost the connection to NATS: {link.last_error or 'closed'}")
             except BusError as error:
                 if str(error) != self.problem:
@@ -110,15 +112,24 @@ class Bus:
 
     async def send(self, subject: str, cluster: str, message: BaseModel, cause: str) -> None:
         """Publishes without waiting to hear that it was stored."""
-        await self.link.send(subject, self.encode(cluster, message, cause))
+        await self.link.call(self.link.client.publish(subject, self.encode(cluster, message, cause)), None)
 
     async def store(
         self, subject: str, cluster: str, message: BaseModel, cause: str, id_: str = "", traceparent: str = ""
     ) -> int:
         """Publishes into a stream, and returns the sequence. Give an id to make a second attempt harmless."""
-        headers = {"Nats-Msg-Id": id_} if id_ else None
         body = self.encode(cluster, message, cause, id_, traceparent)
-        return int((await self.link.jetstream(subject, body, headers=headers))["seq"])
+        return await self.store_encoded(subject, body, {"Nats-Msg-Id": id_} if id_ else None)
+
+    async def store_encoded(self, subject: str, body: bytes, headers: dict[str, str] | None = None) -> int:
+        return (await self.link.call(self.link.js.publish(subject, body, headers=headers))).seq
+
+    async def info(self, stream: str, subject: str | None = None) -> StreamInfo:
+        return await self.link.call(self.link.js.stream_info(stream, subject))
+
+    async def stored_subjects(self, stream: str, subject: str) -> list[str]:
+        """The first 100,000 that match and hold a message."""
+        return list((await self.info(stream, subject)).state.subjects or ())
 
     async def purge(self, subject: str, before: int) -> None:
         """Removes the state messages that match and have a lower sequence. Raises `NoResponder` without an installer.
@@ -131,8 +142,7 @@ class Bus:
         if not purge.subject.startswith(f"gatewright.state.{group}."):
             raise BusError(f"the {group} group may remove only its own messages")
         if purge.before > 1:  # NATS takes 0 and 1 for no bound
-            request = orjson.dumps({"filter": purge.subject, "seq": purge.before})
-            await self.link.jetstream(f"$JS.API.STREAM.PURGE.{subjects.STATE}", request, seconds=10)
+            await self.link.call(self.link.js.purge_stream(subjects.STATE, purge.before, purge.subject), 10)
         return purge
 
     async def follow(
@@ -148,35 +158,30 @@ class Bus:
 
         `on_synced(True)` says that the stored part is through, and `on_synced(False)` that a break came.
         """
+        # Only in a cluster can a consumer be lost unseen. Else a watcher's markers may stand in for heartbeats.
+        heartbeat = 3 if self._settings.nats_replicas > 1 else 6
         backoff, complaint = Backoff(0.05, 5), ""
         while True:
             link, failure = await self.next_link(), ""
-            reader = Reader(link, receive, lambda: on_synced(True))
+            reader = Reader(link, receive, lambda: on_synced(True), heartbeat)
             try:
-                since = time.time() - last_seconds if last_seconds else None
-                await first_of(reader.run(stream, subject, since), link.closed.wait())
+                await reader.run(stream, subject, time.time() - last_seconds if last_seconds else 0)
             except BusError as error:
-                failure = f"cannot read {subject}: {error}"
+                failure = "" if link.closed.is_set() else f"cannot read {subject}: {error}"
             finally:
                 on_synced(False)
-            if failure and await _is_served(link, stream):
+            if not failure:
+                backoff.reset()
+            else:  # it is this reader's own, unless a look at the streams shows otherwise
+                link.doubted.set()
                 if failure != complaint:
                     log.warning("a reader waits for NATS", service=self.name, error=failure)
-                complaint = failure
-                await wait_up_to(link.closed, backoff.pause())
-                continue
-            if failure:  # the next link makes the stream again, or reaches another server
-                link.last_error = failure
-                link.closed.set()
-            backoff.reset()
-            complaint = ""
-            await asyncio.sleep(0.02)
+            complaint = failure
+            await wait_up_to(link.closed, backoff.pause())
 
     async def replay(self, stream: str, subject: str, receive: Callable[[Stored], None], since: float = 0) -> None:
         """Delivers what is stored, from a Unix time on, and returns."""
-        link, done = self.link, asyncio.Event()
-        await first_of(Reader(link, receive, done.set).run(stream, subject, since), done.wait(), link.closed.wait())
-        if not done.is_set():
+        if not await Reader(self.link, receive).run(stream, subject, since):
             raise BusError(f"NATS stopped delivering {subject}", "Try again.")
 
     async def listen(self, subject: str, receive: Callable[[str, bytes], None]) -> NoReturn:
@@ -204,7 +209,7 @@ class Bus:
                     log.exception("failed to answer", subject=subject)
                 body = self.encode(cluster, Failure(failure=str(error)), "a question failed")
             with suppress(BusError):
-                await self.link.send(message.reply, body)
+                await self.link.call(self.link.client.publish(message.reply, body), None)
 
         await self._subscribe_for_ever(subject, on_message)
 
@@ -212,7 +217,8 @@ class Bus:
         self, subject: str, cluster: str, question: BaseModel, model: type[Answer], seconds: float = 10
     ) -> Answer:
         """Raises `NoResponder` when no replica leads that cluster."""
-        body = await self.link.request(subject, self.encode(cluster, question, "a question"), seconds=seconds)
+        request = self.link.client.request(subject, self.encode(cluster, question, "a question"), seconds)
+        body = (await self.link.call(request, None)).data
         with suppress(Garbage):
             return decode(body, model).data
         raise BusError(decode(body, Failure).data.failure)
@@ -254,40 +260,53 @@ class Bus:
         try:
             await link.connect(url, self._settings, f"gatewright-{self.name}")
             if with_streams:
-                await self._ensure_streams(link)
+                await for_each(subjects.streams(self._settings), partial(self._ensure_stream, link))
             self._link, self.problem = link, ""
             self._up.set()
             yield link
         finally:
             await link.close()
 
-    async def _ensure_streams(self, link: Link) -> None:
-        for config in subjects.streams(self._settings):
-            name = config["name"]
-            try:
-                stored = (await link.jetstream(f"$JS.API.STREAM.INFO.{name}", b""))["config"]
-            except Refused as error:
-                if error.code != NO_SUCH_STREAM:
-                    raise
-                await self._create_stream(link, name, orjson.dumps(config))
-                continue
-            if self._owns_streams and stored | config != stored:
-                await link.jetstream(f"$JS.API.STREAM.UPDATE.{name}", orjson.dumps(stored | config))
-
-    async def _create_stream(self, link: Link, name: str, config: bytes) -> None:
+    async def _ensure_stream(self, link: Link, config: Json) -> None:
+        name = config["name"]
         try:
-            await link.jetstream(f"$JS.API.STREAM.CREATE.{name}", config, seconds=5 if self._owns_streams else 1)
+            stored = (await link.call(link.js.stream_info(name), 0.5 if self._link else 3)).config
+        except NoAnswer:
+            if not self._link:
+                raise
+            link.doubted.set()  # work on the other streams need not wait for this one's election
+        except Refused as error:
+            if error.code != NO_SUCH_STREAM:
+                raise
+            await self._create_stream(link, config)
+        else:
+            if self._owns_streams and stored.evolve(**config) != stored:
+                await link.call(link.js.update_stream(stored, **config))
+
+    async def _create_stream(self, link: Link, config: Json) -> None:
+        try:
+            await link.call(link.js.add_stream(**config), 5 if self._owns_streams else 1)
         except Refused as error:
             if error.code != _STREAM_EXISTS:
                 raise
         except BusError as error:
-            raise BusError(f"stream {name} is missing ({error.cause})", "The installer makes it; start that.") from None
+            missing = f"stream {config['name']} is missing ({error.cause})"
+            raise BusError(missing, "The installer makes it; start that.") from None
 
 
-async def _is_served(link: Link, stream: str) -> bool:
-    """If so, a reader's failure is its own, and the leases and the other readers keep their connection."""
-    try:
-        await link.jetstream(f"$JS.API.STREAM.INFO.{stream}", b"", seconds=1)
-    except BusError:
-        return False
-    return True
+async def _watch_streams(link: Link) -> NoReturn:
+    """Raises once a stream is gone or this server stays cut off: the next link makes it, or reaches another server."""
+    while True:
+        await link.doubted.wait()
+        link.doubted.clear()
+        deadline = time.monotonic() + _ELECTION_SECONDS
+        for stream in subjects.STREAMS:
+            while True:
+                try:
+                    await link.call(link.js.stream_info(stream), 1)
+                    break
+                except BusError as error:
+                    if isinstance(error, Refused) or time.monotonic() > deadline:
+                        raise
+                await asyncio.sleep(0.2)
+        await asyncio.sleep(0.2)

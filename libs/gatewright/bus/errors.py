@@ -14,7 +14,11 @@ class NoResponder(BusError):
 
 
 class NoAnswer(BusError):
-    """The time ran out, and the server gave no reason."""
+    """The time ran out, or the servers are electing a leader."""
+
+
+class Outrun(BusError):
+    """A compare-and-set lost."""
 
 
 class Refused(BusError):

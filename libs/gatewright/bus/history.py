@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NoReturn
 
-import orjson
 import structlog
 
 from gatewright.bus import subjects
@@ -17,7 +16,7 @@ from gatewright.bus.codec import new_id
 from gatewright.bus.errors import BusError, TooLarge
 from gatewright.bus.link import Link
 from gatewright.bus.reader import PLACED_AT, Stored
-from gatewright.model.objects import Json, dig, parse_timestamp, timestamp
+from gatewright.model.objects import timestamp
 from gatewright.model.reports import HistoryEntry
 from gatewright.model.settings import Settings
 from gatewright.model.tasks import first_of, wait_up_to
@@ -121,7 +120,7 @@ class HistoryWriter:
             if self._until_look <= 0:
                 await self._make_room(link)
             id_, body = outbox.waiting[0]
-            await link.jetstream(subjects.history(cluster), body, headers={"Nats-Msg-Id": id_})
+            await link.call(link.js.publish(subjects.history(cluster), body, headers={"Nats-Msg-Id": id_}))
             outbox.waiting.popleft()
             outbox.size -= len(body)
             outbox.served_since = min(outbox.served_since, time.time())
@@ -134,16 +133,16 @@ class HistoryWriter:
     async def _mark_if_wiped(self, link: Link, cluster: str, served_since: float) -> None:
         if served_since == math.inf:
             return
-        info = await _info(link, subjects.history(cluster))
-        created = parse_timestamp(info["created"])
-        if served_since < created > time.time() - self._seconds and not dig(info, "state", "subjects"):
+        info = await link.call(link.js.stream_info(subjects.HISTORY, subjects.history(cluster)))
+        created = info.created.timestamp() if info.created else 0
+        if served_since < created > time.time() - self._seconds and not info.state.subjects:
             gap = _gap(f"Entries from before {timestamp(created)} are lost: {EMPTY_STORE}.")
             await self._mark(link, cluster, gap, EMPTY_STORE, created)
 
     async def _make_room(self, link: Link) -> None:
         """Trims the largest histories before the stream's own limit takes the oldest entries, whosever they are."""
         try:
-            if (await _info(link))["state"]["bytes"] > self._room:
+            if (await link.call(link.js.stream_info(subjects.HISTORY))).state.bytes > self._room:
                 await self._trim(link)
         except BusError as error:
             if link.closed.is_set():
@@ -178,13 +177,13 @@ class HistoryWriter:
                 why = "this cluster's history outgrew its share of history_megabytes"
                 gap = _gap(f"{count} earlier entries were removed: {why}.")
                 await self._mark(link, clusters[subject], gap, why, times[subject][count - 1])
-            purge = {"filter": subject, "seq": sequences[subject][count - 1] + 1}
-            await link.jetstream(f"$JS.API.STREAM.PURGE.{subjects.HISTORY}", orjson.dumps(purge), seconds=10)
+            await link.call(link.js.purge_stream(subjects.HISTORY, sequences[subject][count - 1] + 1, subject), 10)
 
     async def _mark(self, link: Link, cluster: str, gap: HistoryEntry, cause: str, at: float) -> None:
         log.warning(gap.message, cluster=cluster, reason=GAP)
         headers = {"Nats-Msg-Id": f"gap-{subjects.token(cluster)}-{at!r}", PLACED_AT: repr(at)}
-        await link.jetstream(subjects.history(cluster), self._bus.encode(cluster, gap, cause), headers=headers)
+        body = self._bus.encode(cluster, gap, cause)
+        await link.call(link.js.publish(subjects.history(cluster), body, headers=headers))
 
 
 def _has_work(outbox: _Outbox, link: Link) -> bool:
@@ -193,8 +192,3 @@ def _has_work(outbox: _Outbox, link: Link) -> bool:
 
 def _gap(message: str) -> HistoryEntry:
     return HistoryEntry(reason=GAP, message=message, warning=True)
-
-
-async def _info(link: Link, subject: str = "") -> Json:
-    query = orjson.dumps({"subjects_filter": subject}) if subject else b""
-    return await link.jetstream(f"$JS.API.STREAM.INFO.{subjects.HISTORY}", query)

@@ -16,8 +16,8 @@ class BusIdentity:
         self._bus = bus
 
     async def current(self) -> str:
-        link = await self._bus.next_link()
-        identity = digest((await link.jetstream(f"$JS.API.STREAM.INFO.{subjects.HISTORY}", b""))["created"])[:12]
+        await self._bus.next_link()
+        identity = digest((await self._bus.info(subjects.HISTORY)).created)[:12]
         self.known.add(identity)
         return identity
 

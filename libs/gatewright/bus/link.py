@@ -2,57 +2,63 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any, TypeVar
 
 import nats.errors
+import nats.js.errors
 import orjson
 from nats.aio.client import Client
 from nats.aio.msg import Msg
+from nats.js.kv import KeyValue
 
-from gatewright.bus.errors import BusError, NoAnswer, NoResponder, Refused
-from gatewright.bus.subjects import inbox_prefix
-from gatewright.model.objects import Json
+from gatewright.bus import subjects
+from gatewright.bus.errors import BusError, NoAnswer, NoResponder, Outrun, Refused
 from gatewright.model.redact import redact
 from gatewright.model.settings import Settings
 
-REQUEST_SECONDS = 3.0
+T = TypeVar("T")
+
 _CONNECT_SECONDS = 3
 _PING_SECONDS = 3
+_NO_LEADER = 10008
 
 
 class Link:
     def __init__(self) -> None:
         self.closed = asyncio.Event()
-        self.last_error = ""
-        self._client = Client()
-        self._unanswered: set[asyncio.Timeout] = set()
+        self.doubted = asyncio.Event()  # a stream did not respond, so it may be gone
+        self.last_error, self._error_at = "", 0.0
+        self.client = Client()
+        self.js = self.client.jetstream(timeout=10)
+        self.leases = KeyValue(subjects.LEASE_BUCKET, subjects.LEASES, subjects.LEASE_PREFIX, self.js, direct=False)
+        self.opening = asyncio.Semaphore(32)  # consumers at a time, so that a late answer means a lost one
+        self._waiting: set[asyncio.Timeout] = set()
 
     async def connect(self, url: str, settings: Settings, name: str) -> None:
         async def on_error(error: Exception) -> None:
-            self.last_error = _describe(error)
-
-        async def on_closed() -> None:
-            self.closed.set()
+            self.last_error, self._error_at = _describe(error), time.monotonic()
 
         try:
             with _cancellable():
                 async with asyncio.timeout(2 * _CONNECT_SECONDS):
-                    await self._client.connect(
+                    await self.client.connect(
                         url,
                         name=name,
                         user=settings.nats_user or None,
                         password=settings.nats_password.get_secret_value() or None,
                         tls=_tls(url, settings),
-                        inbox_prefix=inbox_prefix(settings.nats_user),
+                        inbox_prefix=subjects.inbox_prefix(settings.nats_user),
                         allow_reconnect=False,
                         max_reconnect_attempts=1,
                         reconnect_time_wait=0,
                         connect_timeout=_CONNECT_SECONDS,
                         ping_interval=_PING_SECONDS,
                         error_cb=on_error,
-                        disconnected_cb=on_closed,
-                        closed_cb=on_closed,
+                        disconnected_cb=self._on_closed,
+                        closed_cb=self._on_closed,
                     )
         except (OSError, nats.errors.Error) as error:
             raise BusError(
@@ -60,81 +66,73 @@ class Link:
                 "Check that it runs with JetStream, and check GATEWRIGHT_NATS_URL and the credentials.",
             ) from None
 
-    async def close(self) -> None:
+    async def _on_closed(self) -> None:
         self.closed.set()
-        for request in self._unanswered:  # the client would let them wait out their time
-            if not request.expired():
-                request.reschedule(0)
+        for limit in self._waiting:  # see test_the_client_lets_a_request_wait_on_a_closed_connection
+            if not limit.expired():
+                limit.reschedule(0)
+
+    async def close(self) -> None:
+        await self._on_closed()
         with suppress(Exception), _cancellable():
             async with asyncio.timeout(0.5):  # a frozen server never takes the last bytes
-                await self._client.close()
+                await self.client.close()
 
-    async def send(self, subject: str, body: bytes) -> None:
-        with self._failures():
-            await self._client.publish(subject, body)
-
-    async def request(
-        self, subject: str, body: bytes, *, headers: dict[str, str] | None = None, seconds: float = REQUEST_SECONDS
-    ) -> bytes:
-        with self._failures():
-            async with asyncio.timeout(None) as request:
-                self._unanswered.add(request)
-                try:
-                    answer = await self._client.request(subject, body, timeout=seconds, headers=headers)
-                finally:
-                    self._unanswered.discard(request)
-        return answer.data
-
-    async def jetstream(
-        self, subject: str, body: bytes, *, headers: dict[str, str] | None = None, seconds: float = REQUEST_SECONDS
-    ) -> Json:
-        """A call of the JetStream API, or a publish that waits for the stream to store it."""
+    async def call(self, request: Coroutine[Any, Any, T], seconds: float | None = 3) -> T:
+        """Awaits a call of `client`, `js` or `leases` while the link is open. It fails only with a `BusError`."""
+        if self.closed.is_set():
+            request.close()
+            raise BusError("the connection to NATS is closed")
+        began, limit = time.monotonic(), asyncio.timeout(seconds)
         try:
-            answer = orjson.loads(await self.request(subject, body, headers=headers, seconds=seconds))
+            async with limit:
+                self._waiting.add(limit)
+                with _cancellable():
+                    return await request
+        except nats.errors.NoRespondersError:
+            raise NoResponder("no service answers on the bus", "Check that it is running.") from None
+        except nats.js.errors.KeyWrongLastSequenceError:
+            raise Outrun("another process wrote the key first") from None
+        except nats.js.errors.NoStreamResponseError:
+            self.doubted.set()
+            raise BusError("NATS has lost a stream, or is electing its leader") from None
+        except nats.js.errors.APIError as error:
+            if error.code is None:
+                raise BusError("NATS has no JetStream", "Run it with JetStream on.") from None
+            if error.err_code == _NO_LEADER:
+                raise NoAnswer("NATS is electing a leader") from None
+            raise Refused(error.err_code or 0, error.description or "") from None
+        except (OSError, nats.errors.Error) as error:
+            # A denied publish shows only as an error on the side and then a timeout.
+            aside = self.last_error if self._error_at >= began else ""
+            failure = NoAnswer if isinstance(error, TimeoutError) and not aside else BusError
+            raise failure(f"NATS failed: {aside or _describe(error)}") from None
+        except (ValueError, TypeError, KeyError) as error:
+            raise BusError("JetStream's answer cannot be read") from error
+        finally:
+            self._waiting.discard(limit)
+
+    async def jetstream(self, subject: str, body: bytes, *, headers: dict[str, str] | None = None) -> None:
+        try:
+            answer = orjson.loads((await self.call(self.client.request(subject, body, 3, headers=headers))).data)
         except NoResponder:
-            self.closed.set()  # the streams are gone; the next link makes them again
             raise BusError("NATS has no JetStream, or has lost its streams", "Run it with JetStream on.") from None
-        except orjson.JSONDecodeError:
-            answer = None
-        if not isinstance(answer, dict):
-            raise BusError("JetStream's answer cannot be read")
         if "error" in answer:
             raise Refused(answer["error"].get("err_code", 0), answer["error"].get("description", ""))
-        return answer
-
-    def new_inbox(self) -> str:
-        return self._client.new_inbox()
 
     @asynccontextmanager
     async def subscribed(self, subject: str, receive: Callable[[Msg], Awaitable[None]]) -> AsyncIterator[None]:
-        with self._failures():
-            subscription = await self._client.subscribe(subject, cb=receive)
+        subscription = await self.call(self.client.subscribe(subject, cb=receive), None)
         try:
             yield
         finally:
-            if not self.closed.is_set():
-                with suppress(nats.errors.Error), _cancellable():
-                    await subscription.unsubscribe()
-
-    @contextmanager
-    def _failures(self) -> Iterator[None]:
-        if self.closed.is_set():
-            raise BusError("the connection to NATS is closed")
-        self.last_error = ""
-        try:
-            with _cancellable():
-                yield
-        except nats.errors.NoRespondersError:
-            raise NoResponder("no service answers on the bus", "Check that it is running.") from None
-        except (OSError, nats.errors.Error) as error:
-            # A denied publish shows only as an error on the side and then a timeout.
-            failure = NoAnswer if isinstance(error, TimeoutError) and not self.last_error else BusError
-            raise failure(f"NATS failed: {self.last_error or _describe(error)}") from None
+            with suppress(BusError):
+                await self.call(subscription.unsubscribe())
 
 
 @contextmanager
 def _cancellable() -> Iterator[None]:
-    """The client swallows a cancellation that arrives while it flushes or closes, or turns it into an error."""
+    """See test_the_client_swallows_a_cancellation_while_it_flushes."""
     task = asyncio.current_task()
     cancellations = task.cancelling() if task else 0
     try:

@@ -16,13 +16,12 @@ from typing import NoReturn
 
 from gatewright.bus import subjects
 from gatewright.bus.bus import Bus
-from gatewright.bus.errors import BusError, Refused
+from gatewright.bus.errors import BusError, Outrun
 from gatewright.bus.link import Link
 from gatewright.bus.reader import Stored
 from gatewright.model.reports import Member
 from gatewright.model.tasks import until_next_tick, wait_up_to
 
-_LOST_THE_RACE = (10071, 10164)  # the second comes from a replicated stream, while the winner is being stored
 _SLACK = 0.005  # a timer may fire a little early
 _SAFE_SHARE = 0.9  # of a term: the holder stops a little before anyone else may start
 
@@ -92,14 +91,10 @@ class Members:
 
     async def swap(self, key: str, sequence: int, member: Member, cluster: str = "") -> int | None:
         """Compare-and-set. The new sequence, or None when someone else wrote first."""
-        body = self._bus.encode(cluster, member, "lease")
-        headers = {"Nats-Expected-Last-Subject-Sequence": str(sequence)}
-        try:
-            return int((await self._bus.link.jetstream(key, body, headers=headers, seconds=self._term / 3))["seq"])
-        except Refused as error:
-            if error.code not in _LOST_THE_RACE:
-                raise
-            return None
+        link, body = self._bus.link, self._bus.encode(cluster, member, "lease")
+        with suppress(Outrun):
+            return await link.call(link.leases.update(_in_bucket(key), body, sequence), self._term / 3)
+        return None
 
     async def keep_alive(self) -> NoReturn:
         while True:
@@ -141,8 +136,8 @@ class Members:
     async def leave(self) -> None:
         self._deadline = 0
         with suppress(BusError):
-            body = self._bus.encode("", self.record(gone=True), "shutting down")
-            await self._bus.link.jetstream(self._key(self.identity), body, seconds=0.5)
+            link, body = self._bus.link, self._bus.encode("", self.record(gone=True), "shutting down")
+            await link.call(link.leases.put(_in_bucket(self._key(self.identity)), body), 0.5)
 
     def _key(self, identity: str) -> str:
         return subjects.member_key(self._bus.name, identity)
@@ -160,3 +155,7 @@ class Members:
     def _end_session(self, why: str) -> None:
         self._on_end(why)
         self._sessions, self._sequence, self._deadline = self._sessions + 1, 0, 0.0
+
+
+def _in_bucket(key: str) -> str:
+    return key.removeprefix(subjects.LEASE_PREFIX)

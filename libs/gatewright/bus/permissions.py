@@ -8,7 +8,6 @@ from gatewright.model.rights import RIGHTS
 
 SERVICES = tuple(RIGHTS)
 
-_STREAMS = (subjects.STATE, subjects.REPORTS, subjects.HISTORY, subjects.LEASES)
 _TOPICS = {"endpoints": ("endpoints", "gateways"), "schema": ("schema",), "installer": ("why",)}  # that each answers
 # Every service reads `platform`, which lists the fleet.
 READS: dict[str, tuple[Group, ...]] = {
@@ -27,7 +26,7 @@ class Permissions(NamedTuple):
 
 def permissions(service: str) -> Permissions:
     publish = [subjects.leases(service), _consume(subjects.LEASES, subjects.leases(service)), "$JS.FC.>"]
-    publish += [f"$JS.API.STREAM.INFO.{stream}" for stream in _STREAMS]
+    publish += [f"$JS.API.STREAM.INFO.{stream}" for stream in subjects.STREAMS]
     subscribe = [f"{subjects.inbox_prefix(service)}.>"]
     for group in READS.get(service, ("platform",)):
         publish += [_consume(subjects.STATE, subjects.state(group)), subjects.resync(group)]
@@ -38,10 +37,10 @@ def permissions(service: str) -> Permissions:
             subscribe += [subjects.resync(group), subjects.state("platform", kind="crd")]
     if service == "installer":
         # A stream's settings can copy messages to any subject, so only the most trusted service may set them.
-        publish += [f"$JS.API.STREAM.{verb}.{stream}" for verb in ("CREATE", "UPDATE") for stream in _STREAMS]
+        publish += [f"$JS.API.STREAM.{verb}.{stream}" for verb in ("CREATE", "UPDATE") for stream in subjects.STREAMS]
         publish += [subjects.ALL_REPORTS, subjects.history(), _consume(subjects.HISTORY, subjects.history())]
         publish += [f"$JS.API.STREAM.{verb}.{subjects.HISTORY}" for verb in ("PURGE", "MSG.DELETE")]
-        publish.append(f"$JS.API.STREAM.PURGE.{subjects.STATE}")
+        publish += [f"$JS.API.STREAM.PURGE.{subjects.STATE}", subjects.purge(subjects.ANY)]
         subscribe.append(subjects.purge(subjects.ANY))
     if service in ("status", "console"):
         publish += [_consume(subjects.REPORTS, subjects.ALL_REPORTS), _consume(subjects.HISTORY, subjects.history())]

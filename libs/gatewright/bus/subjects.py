@@ -17,6 +17,8 @@ ALL_REPORTS = "gatewright.report.>"
 HISTORY = "GATEWRIGHT_HISTORY"
 LEASE_BUCKET = "gatewright-leases"
 LEASES = f"KV_{LEASE_BUCKET}"
+LEASE_PREFIX = f"$KV.{LEASE_BUCKET}."
+STREAMS = (STATE, REPORTS, HISTORY, LEASES)
 
 MAX_MESSAGE_BYTES = 900 * 1024  # under the server's 1 MiB, with room for subject and headers
 LEASE_KEY_SECONDS = 240  # the bucket forgets a key that is not written again, such as a dead member's
@@ -101,15 +103,15 @@ def schema_changed(cluster: str | None = None) -> str:
 
 
 def leases(service: str | None = None) -> str:
-    return f"$KV.{LEASE_BUCKET}.{service}.>" if service else f"$KV.{LEASE_BUCKET}.>"
+    return f"{LEASE_PREFIX}{service}.>" if service else f"{LEASE_PREFIX}>"
 
 
 def member_key(service: str, identity: str) -> str:
-    return f"$KV.{LEASE_BUCKET}.{service}.member.{token(identity)}"
+    return f"{LEASE_PREFIX}{service}.member.{token(identity)}"
 
 
 def lease_key(service: str, cluster: str) -> str:
-    return f"$KV.{LEASE_BUCKET}.{service}.cluster.{token(cluster)}"
+    return f"{LEASE_PREFIX}{service}.cluster.{token(cluster)}"
 
 
 def inbox_prefix(user: str) -> str:
@@ -118,6 +120,8 @@ def inbox_prefix(user: str) -> str:
 
 
 def streams(settings: Settings) -> list[Json]:
+    """Fields of the client's `StreamConfig`. For the bucket, see test_any_writer_can_empty_the_clients_own_bucket."""
+
     def stream(name: str, subject: str, seconds: float, megabytes: float, per_subject: int = 1) -> Json:
         return {
             "name": name,
@@ -125,10 +129,10 @@ def streams(settings: Settings) -> list[Json]:
             "storage": "file",
             "num_replicas": settings.nats_replicas,
             "max_msgs_per_subject": per_subject,
-            "max_age": int(seconds * 1e9),
+            "max_age": seconds,
             "max_bytes": int(megabytes * 2**20),
             "max_msg_size": 1 << 20,
-            "duplicate_window": int(min(seconds, 120) * 1e9),
+            "duplicate_window": min(seconds or 120, 120),
         }
 
     # The installer keeps the history within its setting. The stream's own limit, blind to clusters, is a backstop.
