@@ -170,6 +170,11 @@ services:
     command: [serve, schema, --config=/credentials/schema.yaml]
     environment: {<<: *environment, KUBECONFIG: /credentials/schema.kubeconfig}
 
+  fleet:
+    <<: *service
+    command: [serve, fleet, --config=/credentials/fleet.yaml]
+    environment: {<<: *environment, KUBECONFIG: /credentials/fleet.kubeconfig}
+
   console:
     <<: *service
     command: [serve, console, --config=/credentials/console.yaml]

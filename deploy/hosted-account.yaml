@@ -194,6 +194,22 @@ subjects:
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
+metadata: {name: gatewright-hosted, namespace: kube-system}
+rules:
+- apiGroups: ['']
+  resources: [serviceaccounts/token]
+  resourceNames: [gatewright-hosted]
+  verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: gatewright-hosted, namespace: kube-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: gatewright-hosted}
+subjects:
+- {kind: ServiceAccount, name: gatewright-hosted, namespace: kube-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
 metadata: {name: gatewright-hosted, namespace: openshift-ingress}
 rules:
 - apiGroups: [apps]

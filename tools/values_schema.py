@@ -14,6 +14,7 @@ _FLAG = {"type": "boolean"}
 _TEXT = {"type": "string"}
 _NAME = {"type": "string", "pattern": "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$", "maxLength": 253}
 _OPTIONAL_NAME = _NAME | {"pattern": "^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$"}
+_NAMESPACE = {"type": "string", "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$", "maxLength": 63}
 _LABELS = {"type": "object", "additionalProperties": _TEXT}
 _QUANTITY = {"type": ["string", "number"], "pattern": r"^[0-9]+(\.[0-9]+)?(m|k|[KMGT]i|[MGT])?$", "minimum": 0}
 
@@ -102,10 +103,14 @@ def values_schema() -> Json:
         services=_object(**{name: _ref("service") for name in (*RIGHTS, "all")}),
         namespaces=_complete(
             createOperand=_FLAG,
-            secrets={"type": "string", "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$", "maxLength": 63},
+            secrets=_NAMESPACE,
             createSecrets=_FLAG,
         ),
-        rbac=_complete(**{right.option: _FLAG for rights in RIGHTS.values() for right in rights if right.option}),
+        rbac=_complete(
+            **{right.option: _FLAG for rights in RIGHTS.values() for right in rights if right.option},
+            enrolNamespaces=_list(_NAMESPACE) | {"uniqueItems": True},
+        ),
+        fleet=_complete(enabled={"enum": ["auto", True, False]}),
         nats=_complete(
             externalUrl={"type": "string", "pattern": r"^((nats|tls)://[^\s,@]+(,(nats|tls)://[^\s,@]+)*)?$"},
             replicas={"type": "integer", "minimum": 1, "maximum": 5},

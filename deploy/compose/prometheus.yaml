@@ -13,6 +13,7 @@ scrape_configs:
           - status:8080
           - endpoints:8080
           - schema:8080
+          - fleet:8080
           - console:8080
     relabel_configs:
       - {source_labels: [__address__], regex: "(.*):8080", target_label: component}

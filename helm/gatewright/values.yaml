@@ -43,7 +43,7 @@ defaults:
   env: []
 
 # Keys: watcher-gateways, watcher-platform, watcher-olm, watcher-operands, watcher-routes, installer, status,
-# endpoints, schema, console, and all (the compact pod).
+# endpoints, schema, console, fleet, and all (the compact pod).
 services:
   # Helm runs inside this pod.
   installer:
@@ -69,6 +69,12 @@ namespaces:
 rbac:
   # Lets the installer copy pull Secrets into Gateways' namespaces, for which it must read and write Secrets everywhere.
   pullSecretsEverywhere: false
+  # The namespaces that Fleets may enrol clusters from. The fleet service can read every Secret in them.
+  enrolNamespaces: []
+
+fleet:
+  # true, false, or auto: the fleet service runs unless Helm cannot see its password in your nats.existingSecret.
+  enabled: auto
 
 nats:
   # Use a NATS of your own, as in tls://nats.example.com:4222. None is installed then, and existingSecret is needed.

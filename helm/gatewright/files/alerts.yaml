@@ -93,3 +93,17 @@ groups:
         annotations:
           summary: Helm keeps failing on cluster {{ $labels.cluster }}.
           description: The GatewayClass's ControllerInstalled condition quotes Helm.
+      - alert: GatewrightFleetStopped
+        expr: gatewright_fleet_ready{reason=~"Halted|ClustersFailed|InvalidSpec|VersionUnavailable"} == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Fleet {{ $labels.fleet }} is {{ $labels.reason }}.
+          description: "`gatewright rollout status --fleet {{ $labels.fleet }}` names the clusters and why."
+      - alert: GatewrightCredentialsExpiring
+        expr: gatewright_credentials_expiring == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The credentials for cluster {{ $labels.cluster }} end soon, and are not being renewed.
+          description: The Installation's CredentialsValid condition says when, and what to do.

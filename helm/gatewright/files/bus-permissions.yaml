@@ -229,6 +229,21 @@ console:
     allow:
     - _INBOX_console.>
     - gatewright.schema.*
+fleet:
+  publish:
+    allow:
+    - $JS.API.CONSUMER.CREATE.GATEWRIGHT_STATE.*.gatewright.state.platform.*.>
+    - $JS.API.CONSUMER.CREATE.KV_gatewright-leases.*.$KV.gatewright-leases.fleet.>
+    - $JS.API.STREAM.INFO.GATEWRIGHT_HISTORY
+    - $JS.API.STREAM.INFO.GATEWRIGHT_REPORTS
+    - $JS.API.STREAM.INFO.GATEWRIGHT_STATE
+    - $JS.API.STREAM.INFO.KV_gatewright-leases
+    - $JS.FC.>
+    - $KV.gatewright-leases.fleet.>
+    - gatewright.resync.platform.*
+  subscribe:
+    allow:
+    - _INBOX_fleet.>
 all:
   publish:
     allow:
@@ -243,6 +258,7 @@ all:
     - $JS.API.CONSUMER.CREATE.KV_gatewright-leases.*.$KV.gatewright-leases.>
     - $JS.API.CONSUMER.CREATE.KV_gatewright-leases.*.$KV.gatewright-leases.console.>
     - $JS.API.CONSUMER.CREATE.KV_gatewright-leases.*.$KV.gatewright-leases.endpoints.>
+    - $JS.API.CONSUMER.CREATE.KV_gatewright-leases.*.$KV.gatewright-leases.fleet.>
     - $JS.API.CONSUMER.CREATE.KV_gatewright-leases.*.$KV.gatewright-leases.installer.>
     - $JS.API.CONSUMER.CREATE.KV_gatewright-leases.*.$KV.gatewright-leases.schema.>
     - $JS.API.CONSUMER.CREATE.KV_gatewright-leases.*.$KV.gatewright-leases.status.>
@@ -269,6 +285,7 @@ all:
     - $JS.FC.>
     - $KV.gatewright-leases.console.>
     - $KV.gatewright-leases.endpoints.>
+    - $KV.gatewright-leases.fleet.>
     - $KV.gatewright-leases.installer.>
     - $KV.gatewright-leases.schema.>
     - $KV.gatewright-leases.status.>

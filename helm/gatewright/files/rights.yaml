@@ -435,11 +435,29 @@ console:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
+fleet:
+  cluster:
+  - apiGroups: [gatewright.dev]
+    resources: [fleets]
+    verbs: [list]
+  - apiGroups: [gatewright.dev]
+    resources: [fleets/status]
+    verbs: [update]
+  - apiGroups: [gatewright.dev]
+    resources: [installations]
+    verbs: [get, create, update, patch]
+  - apiGroups: [gatewright.dev]
+    resources: [installations/status]
+    verbs: [patch]
+  secrets_namespace:
+  - apiGroups: ['']
+    resources: [secrets]
+    verbs: [get, create, patch, delete]
 all:
   secrets_namespace:
   - apiGroups: ['']
     resources: [secrets]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, create, patch, delete]
   cluster:
   - apiGroups: [gateway.networking.k8s.io]
     resources: [gatewayclasses]
@@ -500,7 +518,7 @@ all:
     verbs: [get, list, watch, create]
   - apiGroups: [gatewright.dev]
     resources: [installations]
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch, patch, create, update]
   - apiGroups: [gatewright.dev]
     resources: [fleets]
     verbs: [get, list, watch]
@@ -633,6 +651,9 @@ all:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
+  - apiGroups: [gatewright.dev]
+    resources: [fleets/status]
+    verbs: [update]
   operand_namespace:
   - apiGroups: [apps]
     resources: [deployments]

@@ -31,7 +31,17 @@ labels:
 
 {{/* The services that get a Deployment, separated by spaces. Each name is also a NATS user. */}}
 {{- define "gatewright.services" -}}
-{{- if .Values.compact }}all{{ else }}{{ without (keys (.Files.Get "files/rights.yaml" | fromYaml)) "all" | sortAlpha | join " " }}{{ end }}
+{{- $idle := ternary "" "fleet" (not (empty (include "gatewright.hasFleet" .))) }}
+{{- if .Values.compact }}all{{ else }}{{ without (keys (.Files.Get "files/rights.yaml" | fromYaml)) "all" $idle | sortAlpha | join " " }}{{ end }}
+{{- end }}
+
+{{/* Not empty when the fleet service runs. Without its password, neither its pod nor NATS's could start. */}}
+{{- define "gatewright.hasFleet" -}}
+{{- if .Values.compact }}true
+{{- else if ne (toString .Values.fleet.enabled) "auto" }}{{ if .Values.fleet.enabled }}true{{ end }}
+{{- else if not .Values.nats.existingSecret }}true
+{{- else if lookup "v1" "Secret" .Release.Namespace .Values.nats.existingSecret | dig "data" "fleet" "" }}true
+{{- end }}
 {{- end }}
 
 {{/* Those settings over their profile's names, as YAML. Takes (list $ settings). */}}

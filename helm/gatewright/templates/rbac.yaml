@@ -49,3 +49,28 @@ metadata:
     {{- include "gatewright.labels" (list . "") | nindent 4 }}
 rules:
   - {apiGroups: [gatewright.dev], resources: [installations/console], verbs: [get]}
+{{- if include "gatewright.hasFleet" . }}
+{{- $service := ternary "all" "fleet" .Values.compact }}
+{{- $name := print (include "gatewright.name" .) "-enrol" }}
+{{- range $namespace := .Values.rbac.enrolNamespaces }}
+{{- range $kind := list "Role" "RoleBinding" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ $name }}
+  namespace: {{ quote $namespace }}
+  labels:
+    {{- include "gatewright.labels" (list $ $service) | nindent 4 }}
+{{- if eq $kind "Role" }}
+rules:
+  - {apiGroups: [cluster.x-k8s.io], resources: [clusters], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
+{{- else }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ include "gatewright.name" $ }}-{{ $service }}, namespace: {{ $.Release.Namespace | quote }}}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -27,4 +27,6 @@ def grants(name: str, account: Ref, rights: Iterable[Right]) -> Iterator[Json]:
 def hosted_account(names: Names) -> list[Json]:
     """What to apply to a hosted cluster that has those names."""
     rights = [right.bind(names.placeholders) for right in hosted_rights() if not right.option]
+    # To renew its own token.
+    rights.append(Right("", "serviceaccounts/token", ("create",), HOSTED_ACCOUNT.namespace, HOSTED_ACCOUNT.name))
     return [names.namespace_ref.stub(), HOSTED_ACCOUNT.stub(), *grants(HOSTED_ACCOUNT.name, HOSTED_ACCOUNT, rights)]

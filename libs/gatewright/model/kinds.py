@@ -24,6 +24,7 @@ from gatewright.model.route_kinds import ROUTE_KINDS
 _VERSION = "metadata.resourceVersion"
 _LIFECYCLE = (_VERSION, "metadata.generation", "metadata.finalizers")
 _INSTALLATION_FIELDS = ("kubeconfigSecretRef", "featureGates", "suspend", "mode", "replicas", "names", "adopted")
+_FLEET_STATUS = ("observedGeneration", "conditions", "total", "updated", "failed", "waves", "clusters", "rollout")
 _OF_THE_RELEASE = INSTANCE_LABEL + "={release}"
 POD_ANNOTATIONS = (*IDENTITY_ANNOTATIONS, "proxy.istio.io/")  # by which a Gateway changes its own pods
 _RBAC = "rbac.authorization.k8s.io/v1"
@@ -132,7 +133,14 @@ INSTALLATION = _platform(
     annotations=(OWN_PREFIX,),
     extract=_spec_without_values,
 )
-FLEET = _platform("gatewright.dev/v1alpha1", "Fleet", custom=True, optional=True, management_only=True, keep=_LIFECYCLE)
+FLEET = _platform(
+    "gatewright.dev/v1alpha1",
+    "Fleet",
+    custom=True,
+    optional=True,
+    management_only=True,
+    keep=(*_LIFECYCLE, *(f"status.{field}" for field in _FLEET_STATUS), "spec.paused"),
+)
 SOURCE_SECRET = declare(
     "platform",
     "v1",

@@ -125,6 +125,15 @@ def _status() -> Iterator[Right]:
     yield Right("", "events", ("get", "create"))
 
 
+def _fleet() -> Iterator[Right]:
+    """The right to read the namespaces that it enrols from is given apart, by the chart's rbac.enrolNamespaces."""
+    yield _on(kinds.FLEET, "list")
+    yield _on(kinds.FLEET, "update", subresource="status")
+    yield _on(kinds.INSTALLATION, "get", "create", "update", "patch")
+    yield _on(kinds.INSTALLATION, "patch", subresource="status")
+    yield _on(kinds.SOURCE_SECRET, "get", "create", "patch", "delete")
+
+
 def _console() -> Iterator[Right]:
     yield Right("authentication.k8s.io", "tokenreviews", ("create",), management_only=True)
     yield Right("authorization.k8s.io", "subjectaccessreviews", ("create",), management_only=True)
@@ -146,6 +155,7 @@ RIGHTS: Mapping[str, tuple[Right, ...]] = {
     "endpoints": (),
     "schema": (_KUBECONFIGS, _on(kinds.CRD, "get")),
     "console": _merged(_console()),
+    "fleet": _merged(_fleet()),
 }
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_SERVICES = ("installer", "status", "endpoints", "schema", "console")
+_SERVICES = ("installer", "status", "endpoints", "schema", "console", "fleet")
 _UPSTREAM_FLAGS = {
     "operator_catalog": "--gateway-api-operator-catalog",
     "operator_channel": "--gateway-api-operator-channel",

@@ -1,0 +1,1 @@
+"""Gives many Installations one template, in waves; enrols clusters; keeps their credentials valid."""

@@ -1,0 +1,48 @@
+"""Which template a Fleet is rolling out. Pure."""
+
+from collections.abc import Sequence
+
+from gatewright.model.fleet import ABORTED_ANNOTATION, FleetRollout, FleetStatus, Revision
+from gatewright.model.names import RESUME_ANNOTATION
+from gatewright.model.objects import Json, annotations_of, dig, digest, timestamp
+from gatewright.model.versions import is_exact, matches, normalize, resolve
+
+_NO_TEMPLATE = Revision(revision=digest({}))
+
+
+def current_rollout(
+    fleet: Json, status: FleetStatus, store: Sequence[str], now: float
+) -> tuple[FleetRollout, Revision]:
+    """The rollout, and the template that it aims at. Raises `VersionError`."""
+    written, old, annotations = dig(fleet, "spec", "template", default={}), status.rollout, annotations_of(fleet)
+    same = old if old and old.asked == digest(written) else None
+    aborted = bool(same and annotations.get(ABORTED_ANNOTATION, "").strip() == same.id)
+    version = _exact(written.get("version"), old, store, fixed=bool(same and (same.aborted or not same.ended)))
+    template = written | ({"version": version} if version else {})
+    wanted = Revision(revision=digest(template), template=template)
+
+    rollout = old if old and old.revision == wanted.revision else next_rollout(old, wanted.revision, now)
+    changes: Json = {"asked": digest(written), "version": version, "retry": annotations.get(RESUME_ANNOTATION)}
+    aborted = aborted and rollout is old
+    if aborted != bool(rollout.aborted):
+        changes |= {"aborted": aborted or None, "ended": None}
+    if changes["retry"] != rollout.retry:
+        changes["yielded"] = None
+    return rollout.model_copy(update=changes), (status.last_good or _NO_TEMPLATE) if aborted else wanted
+
+
+def next_rollout(old: FleetRollout | None, revision: str, now: float) -> FleetRollout:
+    """Numbered, so that an approval of a template does not outlast the rollout that it was given for."""
+    number = int(old.id.partition("-")[0]) + 1 if old else 1
+    fields: Json = {"id": f"{number}-{revision[:6]}", "started": timestamp(now), "ended": None, "aborted": None}
+    if old and old.revision == revision:  # for clusters that have joined
+        return old.model_copy(update=fields)
+    return FleetRollout(revision=revision, asked="", **fields)
+
+
+def _exact(version: str | None, old: FleetRollout | None, store: Sequence[str], *, fixed: bool) -> str | None:
+    if not version or is_exact(version):
+        return version and normalize(version)
+    known = [old.version] if old and old.version and matches(version, old.version) else []
+    # With the known one among them, a replica that has an older store moves nothing back.
+    return known[0] if known and fixed else resolve(version, [*store, *known])
