@@ -103,6 +103,7 @@ def test_prometheus_scrapes_every_service_and_has_every_metric_of_the_alerts_and
     queries = [rule["query"] for rule in rules] + [panel["targets"][0]["expr"] for panel in panels]
     used = set(re.findall(r"(?:gatewright|process)_\w+", " ".join(queries)))
     used -= {"gatewright_task_failures_total", "gatewright_gateway_problem"}  # have no series while all is well
+    used -= {"gatewright_fleet_ready", "gatewright_credentials_expiring"}  # nor without a Fleet or a hosted cluster
     until(f"series of {used}", lambda: used <= set(prometheus("label/__name__/values")), timeout=90)
     for query in queries:
         prometheus("query", query=query.replace("$__rate_interval", "1m").replace("$cluster", ".*"))

@@ -20,7 +20,8 @@ EVERYTHING = {
     "monitoring": {name: {"enabled": True} for name in ("serviceMonitor", "alerts", "dashboard")},
 }
 EXTERNAL = {
-    "nats": {"externalUrl": "tls://a:4222,tls://b:4222", "existingSecret": "users", "tls": {"clientSecret": "client"}}
+    "nats": {"externalUrl": "tls://a:4222,tls://b:4222", "existingSecret": "users", "tls": {"clientSecret": "client"}},
+    "fleet": {"enabled": True},
 }
 VARIANTS = {"default": {}, "compact": {"compact": True}, "everything": EVERYTHING, "external": EXTERNAL}
 
@@ -201,3 +202,24 @@ def test_the_chart_carries_the_projects_version():
 def test_wrong_values_are_refused_with_their_name_and_the_cause(values, words):
     done = template(values)
     assert done.returncode != 0 and all(word in done.stderr for word in words), done.stderr
+
+
+def test_an_install_with_its_own_bus_passwords_runs_without_the_fleet_service_until_it_has_that_user(module_cluster):
+    values = {"nats": {"existingSecret": "users"}}
+    module_cluster.make_namespace(NAMESPACE)
+
+    def passwords_needed(*flags):
+        objects = render(values, *flags)
+        return {
+            entry["valueFrom"]["secretKeyRef"]["key"]
+            for pod in pods(objects).values()
+            for entry in pod["spec"]["containers"][0].get("env", [])
+            if "secretKeyRef" in entry.get("valueFrom", {})
+        }
+
+    earlier = set(RIGHTS) - {"fleet"}
+    assert passwords_needed() == earlier
+    for users in (earlier, set(RIGHTS)):
+        metadata, data = {"name": "users", "namespace": NAMESPACE}, dict.fromkeys(users, "password")
+        module_cluster.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data})
+        assert passwords_needed("--dry-run=server", f"--kubeconfig={module_cluster.kubeconfig()}") == users
