@@ -2,9 +2,6 @@
 
 import asyncio
 import sys
-import time
-from base64 import urlsafe_b64encode
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.parse import parse_qsl
 
@@ -14,29 +11,18 @@ import pytest
 from gatewright.kube.errors import AccessError
 from gatewright.kube.kubeconfig import local_access
 from tests.rig import wait_for
-from tests.rig.kubeconfigs import client, kubectl, kubectls_user, our_user, write_kubeconfig
+from tests.rig.kubeconfigs import (
+    after,
+    asked,
+    client,
+    id_token,
+    kubectl,
+    kubectls_user,
+    our_user,
+    plugin,
+    write_kubeconfig,
+)
 from tests.rig.tls import Handler, https_server, issue
-
-VERSION = "client.authentication.k8s.io/v1"
-
-
-def plugin(folder, status, first="", **more):
-    """A script beside the kubeconfig. It appends what it is asked to the file `asked`."""
-    answer = orjson.dumps({"apiVersion": VERSION, "kind": "ExecCredential", "status": status})
-    (folder / "answer").write_bytes(answer)
-    script = f'#!/bin/sh\ncd "$HERE"\nprintf "%s\\n" "$KUBERNETES_EXEC_INFO" >>asked\n{first}\ncat answer\n'
-    (folder / "login").write_text(script)
-    (folder / "login").chmod(0o700)
-    env = [{"name": "HERE", "value": str(folder)}]
-    return {"exec": {"apiVersion": VERSION, "command": "./login", "env": env, "interactiveMode": "Never", **more}}
-
-
-def asked(folder):
-    return [orjson.loads(line) for line in (folder / "asked").read_bytes().splitlines() if line]
-
-
-def after(seconds):
-    return (datetime.now(UTC) + timedelta(seconds=seconds)).strftime("%FT%TZ")
 
 
 async def test_a_plugin_beside_the_kubeconfig_is_told_the_cluster(module_cluster, tmp_path):
@@ -110,11 +96,6 @@ async def test_a_plugin_that_fails_is_explained(module_cluster, tmp_path, first,
     with pytest.raises(AccessError, match=words) as refusal:
         await local_access(kubeconfig=str(kubeconfig))
     assert "s3cret" not in str(refusal.value)
-
-
-def id_token(seconds, subject="a"):
-    claims = orjson.dumps({"sub": subject, "exp": int(time.time() + seconds)})
-    return ".".join(urlsafe_b64encode(part).decode().rstrip("=") for part in (b"{}", claims, b"signature"))
 
 
 @pytest.fixture

@@ -1,6 +1,9 @@
 """One kubeconfig, put to kubectl and to our client."""
 
 import asyncio
+import time
+from base64 import urlsafe_b64encode
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import orjson
@@ -9,6 +12,7 @@ from gatewright.kube.client import Kube
 from gatewright.kube.kubeconfig import local_access
 from gatewright.sandbox import tools
 
+VERSION = "client.authentication.k8s.io/v1"
 REVIEWS = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 REVIEW = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
 
@@ -44,3 +48,27 @@ async def kubectls_user(kubeconfig):
 async def our_user(kubeconfig):
     async with client(kubeconfig) as kube:
         return (await kube.send("POST", REVIEWS, REVIEW))["status"]["userInfo"]
+
+
+def plugin(folder, status, first="", **more):
+    """A script beside the kubeconfig. It appends what it is asked to the file `asked`."""
+    answer = orjson.dumps({"apiVersion": VERSION, "kind": "ExecCredential", "status": status})
+    (folder / "answer").write_bytes(answer)
+    script = f'#!/bin/sh\ncd "$HERE"\nprintf "%s\\n" "$KUBERNETES_EXEC_INFO" >>asked\n{first}\ncat answer\n'
+    (folder / "login").write_text(script)
+    (folder / "login").chmod(0o700)
+    env = [{"name": "HERE", "value": str(folder)}]
+    return {"exec": {"apiVersion": VERSION, "command": "./login", "env": env, "interactiveMode": "Never", **more}}
+
+
+def asked(folder):
+    return [orjson.loads(line) for line in (folder / "asked").read_bytes().splitlines() if line]
+
+
+def after(seconds):
+    return (datetime.now(UTC) + timedelta(seconds=seconds)).strftime("%FT%TZ")
+
+
+def id_token(seconds, subject="a"):
+    claims = orjson.dumps({"sub": subject, "exp": int(time.time() + seconds)})
+    return ".".join(urlsafe_b64encode(part).decode().rstrip("=") for part in (b"{}", claims, b"signature"))

@@ -6,7 +6,9 @@ import sys
 from base64 import b64encode
 
 import pytest
+from kubernetes_asyncio.config import incluster_config
 
+from gatewright.kube.access import Access
 from gatewright.kube.errors import AccessError
 from gatewright.kube.kubeconfig import access_from_secret, local_access
 from gatewright.kube.proxy import proxy_for
@@ -55,10 +57,13 @@ def test_the_named_key_is_read_and_its_read_only_twin_by_those_who_only_read():
     [
         ({}, "Secret secrets/edge has no key `kubeconfig`"),
         ({"kubeconfig": "a: [b"}, "Secret secrets/edge is not valid YAML"),
-        ({"kubeconfig": "just text"}, "does not hold a kubeconfig"),
-        ({"kubeconfig": ""}, "no current context"),
-        ({"kubeconfig": kubeconfig() | {"current-context": "gone"}}, "Secret secrets/edge has no context 'gone'"),
-        ({"kubeconfig": kubeconfig() | {"clusters": []}}, "no server URL"),
+        ({"kubeconfig": "just text"}, "Secret secrets/edge is malformed"),
+        ({"kubeconfig": ""}, "Expected key current-context"),
+        ({"kubeconfig": kubeconfig() | {"current-context": "gone"}}, "secrets/edge .* name gone in .*contexts"),
+        ({"kubeconfig": kubeconfig() | {"clusters": []}}, "name edge in .*clusters"),
+        ({"kubeconfig": kubeconfig(server="")}, "no server URL"),
+        ({"kubeconfig": kubeconfig({"client-key": "key", "client-key-data": ""})}, "a local file.*client-key"),
+        ({"kubeconfig": kubeconfig({"client-key": "key"}, **{"client-key-data": "AA=="})}, "a local file.*client-key"),
         ({"kubeconfig": kubeconfig({"tokenFile": "token"})}, "tokenFile"),
         ({"kubeconfig": kubeconfig({"client-key": "key"})}, "client-key"),
         ({"kubeconfig": kubeconfig(**{"certificate-authority": "ca"})}, "certificate-authority"),
@@ -86,6 +91,19 @@ async def test_files_merge_with_the_first_winning_and_paths_relative_to_their_fi
     access = await local_access()
     assert (access.server, access.token) == ("https://edge.example.com", "from-file")
     assert (await local_access("other")).token == "other"
+
+
+async def test_a_pod_uses_its_service_account(tmp_path, monkeypatch):
+    monkeypatch.delenv("KUBECONFIG", raising=False)
+    for name, value in {"HOME": tmp_path, "KUBERNETES_SERVICE_HOST": "fd00::1", "KUBERNETES_SERVICE_PORT": 443}.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(tmp_path / "token"))
+    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", str(tmp_path / "ca.crt"))
+    with pytest.raises(AccessError, match=r"service account .* token file does not exist"):
+        await local_access()
+    (tmp_path / "token").write_text("mounted\n")
+    (tmp_path / "ca.crt").write_text("authority")
+    assert await local_access() == Access("https://[fd00::1]:443", ca=b"authority", token="mounted", lifetime=60)
 
 
 async def test_a_credential_plugin_is_run_again_when_its_token_expires(tmp_path):

@@ -1,6 +1,7 @@
 """YAML keeps JSON's types, and passwords never show."""
 
 import pytest
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -15,6 +16,13 @@ def test_yaml_reads_as_kubernetes_reads_it():
     text = "# a comment\n---\n{a: 2024-01-01, b: '1:30', c: =, d: OFF, e: 0644, f: 1.5, g: ~, h: true}\n---\ni: 1:30"
     first = {"a": "2024-01-01", "b": "1:30", "c": "=", "d": "OFF", "e": 420, "f": 1.5, "g": None, "h": True}
     assert yamltext.load_all(text) == [first, {"i": "1:30"}]
+
+
+def test_pyyamls_defaults_misread_what_people_write():
+    read = yaml.safe_load("{date: 2024-01-01, time: 1:30, mode: OFF, twice: 1, twice: 2}")
+    assert (isinstance(read["date"], str), read["time"], read["mode"], read["twice"]) == (False, 90, False, 2)
+    with pytest.raises(yaml.YAMLError, match="hunter2"):
+        yaml.safe_load("password: [hunter2")
 
 
 @quick

@@ -15,7 +15,6 @@ if __name__ == "__main__":
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 # kind, namespace, name, JSON pointer, and the value as JSON text or None
@@ -107,7 +106,7 @@ def _tokens(pointer: str) -> list[str]:
 
 
 def _compose(text: str) -> Node:
-    return yaml.compose(text, Loader=_LOADER) or ScalarNode("tag:yaml.org,2002:null", "null")
+    return yaml.compose(text, Loader=yaml.CSafeLoader) or ScalarNode("tag:yaml.org,2002:null", "null")
 
 
 if __name__ == "__main__":

@@ -4,9 +4,12 @@ import math
 import ssl
 import tempfile
 from base64 import b64encode
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
+
+from multidict import CIMultiDict
 
 from gatewright.kube.errors import AccessError
 from gatewright.model.objects import Json
@@ -42,15 +45,19 @@ class Access:
         """What open connections depend on. A new token needs no new ones."""
         return self.server, self.ca, self.insecure, self.server_name, self.proxy, self.certificate, self.key
 
-    def headers(self) -> list[tuple[str, str]]:
-        headers = [("Authorization", f"Bearer {self.token}")] if self.token else []
-        if self.impersonate:
-            headers.append(("Impersonate-User", self.impersonate))
-        if self.impersonate_uid:
-            headers.append(("Impersonate-Uid", self.impersonate_uid))
-        for key, values in self.impersonate_extra:
-            headers += [(f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values]
-        return headers + [("Impersonate-Group", group) for group in self.impersonate_groups]
+    def headers(self, more: Mapping[str, str] | None = None) -> CIMultiDict[str]:
+        pairs = [
+            ("Authorization", self.token and f"Bearer {self.token}"),
+            ("Impersonate-User", self.impersonate),
+            ("Impersonate-Uid", self.impersonate_uid),
+            *(("Impersonate-Group", group) for group in self.impersonate_groups),
+            *(
+                (f"Impersonate-Extra-{quote(key, safe='')}", v)
+                for key, values in self.impersonate_extra
+                for v in values
+            ),
+        ]
+        return CIMultiDict([(name, value) for name, value in pairs if value], **(more or {}))
 
     def tls(self) -> ssl.SSLContext:
         try:

@@ -73,7 +73,7 @@ class Kube:
             path,
             params=params,
             headers={"Accept": _JSON, "Content-Type": content_type},
-            body=orjson.dumps(body),
+            body=body,
             seconds=REQUEST_SECONDS,
             before_attempt=self._before_write,
         ) as response:

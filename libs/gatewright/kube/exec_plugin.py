@@ -1,6 +1,6 @@
 """Runs a kubeconfig's credential plugin.
 
-kubernetes-asyncio's runner hides prompts, gives no cluster and forgets a certificate's end: see test_credentials.py.
+kubernetes-asyncio's runner hides prompts, gives no cluster and forgets a certificate's end: see test_client_library.py.
 """
 
 import asyncio

@@ -2,19 +2,24 @@
 
 import asyncio
 import os
+import ssl
 import tempfile
 import time
-from base64 import urlsafe_b64decode
+from base64 import b64decode, b64encode, urlsafe_b64decode
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote_plus
 
 import aiohttp
 import orjson
+from kubernetes_asyncio.config import ConfigException
+from kubernetes_asyncio.config.openid import OpenIDRequestor
 
 from gatewright.kube.access import Access
 from gatewright.kube.errors import AccessError
-from gatewright.kube.proxy import SOCKS_ERRORS
+from gatewright.kube.proxy import SOCKS_ERRORS, proxy_for, session_through
 from gatewright.model.objects import Json, dig
 from gatewright.model.redact import redact
 from gatewright.model.yamltext import dump, load_one
@@ -28,17 +33,18 @@ async def with_id_token(access: Access, provider: Json, file: Path) -> Access:
             raise AccessError(f"the auth provider in {file} is not `oidc`", "Use your cloud's credential plugin.")
         config = provider["config"]
         token = config.get("id-token")
-        # The library's loader refuses some valid tokens: see test_a_valid_id_token_is_used_as_it_is.
+        # The library's loader refuses some valid tokens: see test_the_library_refuses_a_valid_id_token.
         if not token or _seconds_left(token) <= 0:
             if not config.get("refresh-token"):
                 raise AccessError(f"the OIDC login in {file} has ended", "Log in again.")
-            answer = await _refresh(config)
+            answer = await asyncio.wait_for(_Issuer(config).refresh_token(config["refresh-token"]), _REFRESH_SECONDS)
             token = answer["id_token"]
             with suppress(OSError):  # a mounted kubeconfig cannot be written
                 _keep(file, config["refresh-token"], answer)
         return replace(access, token=token, lifetime=max(1, _seconds_left(token)))
-    except (OSError, aiohttp.ClientError, *SOCKS_ERRORS) as error:
-        cause = redact(str(error)) or "no answer in time"
+    except (OSError, ConfigException, aiohttp.ClientError, *SOCKS_ERRORS) as error:
+        inner = error.__cause__ if isinstance(error, ConfigException) else None
+        cause = redact(str(inner or error)) or "no answer in time"
         raise AccessError(f"cannot refresh the OIDC login in {file}: {cause}", "Log in again.") from None
     except (AttributeError, LookupError, TypeError, ValueError):
         raise AccessError(f"the OIDC login in {file} is malformed", "Log in again.") from None
@@ -48,14 +54,11 @@ def _seconds_left(token: str) -> float:
     return float(orjson.loads(urlsafe_b64decode(token.split(".")[1] + "=="))["exp"]) - time.time() - 10
 
 
-async def _refresh(config: Json) -> Json:
-    from gatewright.kube.oidc_issuer import Issuer  # late: the library loads every API model, about 40 MiB
-
-    return await asyncio.wait_for(Issuer(config).refresh(), _REFRESH_SECONDS)
-
-
 def _keep(file: Path, used: str, answer: Json) -> None:
-    """Many issuers take a refresh token only once, so kubectl must find the new one."""
+    """Many issuers take a refresh token only once, so kubectl must find the new one.
+
+    See test_the_librarys_saving_loses_a_kubeconfig_to_a_full_disk.
+    """
     file = file.resolve()
     document = load_one(file.read_bytes())
     for user in document["users"]:
@@ -67,3 +70,27 @@ def _keep(file: Path, used: str, answer: Json) -> None:
         os.chown(new, status.st_uid, status.st_gid)
         new.chmod(status.st_mode)
         new.replace(file)
+
+
+class _Issuer(OpenIDRequestor):
+    """kubernetes-asyncio's client of an issuer, mended where it differs from kubectl."""
+
+    def __init__(self, config: Json) -> None:
+        super().__init__(config["client-id"], config.get("client-secret") or "", config["idp-issuer-url"])
+        self._config = config
+
+    def _client_session(self) -> aiohttp.ClientSession:
+        # The library's trusts any issuer: see test_a_refresh_token_goes_only_to_a_trusted_issuer.
+        inline = b64decode(self._config.get("idp-certificate-authority-data") or "").decode()
+        tls = ssl.create_default_context(cafile=self._config.get("idp-certificate-authority"), cadata=inline or None)
+        tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        return session_through(proxy_for(self._issuer_url), {"ssl": tls}, raise_for_status=True)
+
+    async def _post(self, client: aiohttp.ClientSession, *args: Any, **kwargs: Any) -> Any:
+        # Some issuers want the client in the form: see test_an_ended_login_is_refreshed_and_kubectl_still_works.
+        basic = b64encode(f"{quote_plus(self._client_id)}:{quote_plus(self._client_secret)}".encode()).decode()
+        try:
+            return await super()._post(client, *args, **kwargs, headers={"Authorization": f"Basic {basic}"})
+        except aiohttp.ClientResponseError:
+            form = kwargs["data"] | {"client_id": self._client_id, "client_secret": self._client_secret}
+            return await super()._post(client, *args, data={key: value for key, value in form.items() if value})

@@ -1,4 +1,7 @@
-"""HTTP to a pod through the API server's port-forward. No port is opened on this machine."""
+"""HTTP to a pod through the API server's port-forward. No port is opened on this machine.
+
+kubernetes-asyncio opens the socket, and has nothing that speaks through it.
+"""
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
@@ -33,7 +36,7 @@ async def get(kube: Kube, pod: Pod, target: str) -> AsyncIterator[tuple[int, Asy
     """The status, and the body as it arrives."""
     path = f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}/portforward?ports={pod.port}"
     try:
-        socket = await kube.transport.websocket(path, "v4.channel.k8s.io")
+        socket = await kube.transport.websocket(path)
     except ApiError as error:
         remedy = (
             f"You need `get` and `create` on pods/portforward in namespace {pod.namespace}."

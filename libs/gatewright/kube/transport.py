@@ -1,4 +1,7 @@
-"""HTTP to one API server: credentials that renew, a deadline on everything, retries, and typed failures."""
+"""What kubernetes-asyncio's requests lack: credentials that renew, deadlines, retries, and typed failures.
+
+See test_the_library_gives_up_at_the_first_429.
+"""
 
 import asyncio
 import random
@@ -6,8 +9,9 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
+from importlib import import_module
 from itertools import count
-from typing import NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import aiohttp
 import orjson
@@ -15,8 +19,11 @@ from yarl import URL
 
 from gatewright.kube.access import Access
 from gatewright.kube.errors import ApiError, KubeError, Unreachable, api_error
-from gatewright.kube.proxy import SOCKS_ERRORS, session_through
+from gatewright.kube.proxy import SOCKS_ERRORS
 from gatewright.model.redact import redact
+
+if TYPE_CHECKING:
+    from gatewright.kube.connection import Connection
 
 AccessSource = Callable[[], Awaitable[Access]]
 
@@ -33,8 +40,8 @@ class Transport:
         self._user_agent = user_agent
         self._loading = asyncio.Lock()
         self._access: Access | None = None
-        self._session: aiohttp.ClientSession | None = None
-        self._in_use: Counter[aiohttp.ClientSession] = Counter()
+        self._connection: Connection | None = None
+        self._in_use: Counter[Connection] = Counter()
         self._good_until = 0.0
         self._closings = 0
 
@@ -46,8 +53,8 @@ class Transport:
 
     async def close(self) -> None:
         """Ends every connection. The next request reads the credentials again."""
-        session, self._session, self._closings = self._session, None, self._closings + 1
-        for each in {session, *self._in_use}:
+        connection, self._connection, self._closings = self._connection, None, self._closings + 1
+        for each in {connection, *self._in_use}:
             if each:
                 await each.close()
 
@@ -59,27 +66,22 @@ class Transport:
         *,
         params: Mapping[str, str] | None = None,
         headers: Mapping[str, str] | None = None,
-        body: bytes | None = None,
+        body: Any = None,
         seconds: float,
         silence: float | None = None,
         before_attempt: Callable[[], None] | None = None,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """A successful response. Network failures while reading it also come out as `Unreachable`."""
+        """A successful response to `body`, a JSON value. Failures while reading it also come out as `Unreachable`."""
         timeout = aiohttp.ClientTimeout(total=seconds, connect=_CONNECT_SECONDS, sock_read=silence)
         for attempt in count(1):
-            access, session = await self._current()
+            access, connection = await self._current()
             if before_attempt:
                 before_attempt()
-            async with self._using(session, access.server):
+            async with self._using(connection, access.server):
                 try:
-                    response = await session.request(
-                        method,
-                        URL(access.server + path, encoded=True).extend_query(params or {}),
-                        headers=[*access.headers(), *(headers or {}).items()],
-                        data=body,
-                        timeout=timeout,
-                        allow_redirects=False,
-                    )
+                    # As text, the path would be normalized, and a name of `..` would mean the folder above.
+                    url = URL(access.server + path, encoded=True).extend_query(params or {})
+                    response = await connection.send(method, url, access.headers(headers), body, timeout)
                 except aiohttp.ServerDisconnectedError:
                     if attempt > 1:
                         raise
@@ -106,59 +108,51 @@ class Transport:
                     await response.read()
             await asyncio.sleep(period)
 
-    async def websocket(self, path: str, protocol: str) -> aiohttp.ClientWebSocketResponse:
-        access, session = await self._current()
+    async def websocket(self, path: str) -> aiohttp.ClientWebSocketResponse:
+        access, connection = await self._current()
         with _network_errors(access.server):
             try:
                 async with asyncio.timeout(2 * _CONNECT_SECONDS):
-                    return await session.ws_connect(
-                        URL(access.server + path, encoded=True),
-                        protocols=[protocol],
-                        headers=access.headers(),
-                    )
+                    return await connection.websocket(access.server + path, access.headers())
             except aiohttp.WSServerHandshakeError as error:
                 raise api_error(error.status, f"the API server refused to open {path}") from None
 
     @asynccontextmanager
-    async def _using(self, session: aiohttp.ClientSession, server: str) -> AsyncIterator[None]:
+    async def _using(self, connection: "Connection", server: str) -> AsyncIterator[None]:
         """After a timeout the pool's idle connections may be dead too, so later requests get a new pool."""
-        self._in_use[session] += 1
+        self._in_use[connection] += 1
         try:
             with _network_errors(server):
                 try:
                     yield
                 except TimeoutError as error:
-                    if self._session is session and not isinstance(error, aiohttp.ConnectionTimeoutError):
-                        self._session = None
+                    if self._connection is connection and not isinstance(error, aiohttp.ConnectionTimeoutError):
+                        self._connection = None
                     raise
         finally:
-            self._in_use -= Counter([session])
-            if session is not self._session and session not in self._in_use:
-                await session.close()
+            self._in_use -= Counter([connection])
+            if connection is not self._connection and connection not in self._in_use:
+                await connection.close()
 
-    async def _current(self) -> tuple[Access, aiohttp.ClientSession]:
-        if self._access and self._session and time.monotonic() < self._good_until:
-            return self._access, self._session
+    async def _current(self) -> tuple[Access, "Connection"]:
+        if self._access and self._connection and time.monotonic() < self._good_until:
+            return self._access, self._connection
         async with self._loading:
-            if self._access and self._session and time.monotonic() < self._good_until:
-                return self._access, self._session
+            if self._access and self._connection and time.monotonic() < self._good_until:
+                return self._access, self._connection
+            if not self._access:  # the library's import is slow enough to cost a lease
+                await asyncio.to_thread(import_module, "gatewright.kube.connection")
+            from gatewright.kube.connection import Connection
+
             closings, old = -1, None
             while closings != self._closings:  # what was read before a `close` may be outdated
                 closings = self._closings
                 access = await self._source()
-            if not (self._session and self._access and self._access.connection == access.connection):
-                # No pool limit: each watch keeps a connection, and a write must never queue behind them.
-                connector = {"limit": 0, "ssl": access.tls(), "keepalive_timeout": _POOL_SECONDS}
-                old = self._session
-                self._session = session_through(
-                    access.proxy,
-                    connector,
-                    headers={"User-Agent": self._user_agent},
-                    cookie_jar=aiohttp.DummyCookieJar(),
-                )
+            if not (self._connection and self._access and self._access.connection == access.connection):
+                old, self._connection = self._connection, Connection(access, self._user_agent, _POOL_SECONDS)
             self._access, self._good_until = access, time.monotonic() + access.lifetime
             if not old:
-                return access, self._session
+                return access, self._connection
         await old.close()
         return await self._current()
 

@@ -1,4 +1,4 @@
-"""YAML with JSON's types. PyYAML's defaults would read `2024-01-01` as a date, `1:30` as 90 and `OFF` as false."""
+"""YAML with JSON's types. For what is set here, see test_pyyamls_defaults_misread_what_people_write."""
 
 import re
 from typing import Any
@@ -21,13 +21,11 @@ class YamlError(GatewrightError):
     """Text that is not YAML."""
 
 
-_Loader: Any = type("_Loader", (getattr(yaml, "CSafeLoader", yaml.SafeLoader),), {"yaml_implicit_resolvers": {}})
+_Loader: Any = type("_Loader", (yaml.CSafeLoader,), {"yaml_implicit_resolvers": {}})
 for _name, _pattern, _first in _IMPLICIT:
     _Loader.add_implicit_resolver(_TAG + _name, re.compile(f"^(?:{_pattern})$"), _first)
 
-_Dumper: Any = type(
-    "_Dumper", (getattr(yaml, "CSafeDumper", yaml.SafeDumper),), {"ignore_aliases": lambda self, data: True}
-)
+_Dumper: Any = type("_Dumper", (yaml.CSafeDumper,), {"ignore_aliases": lambda self, data: True})
 _Dumper.add_representer(
     str, lambda dumper, text: dumper.represent_scalar(_TAG + "str", text, style="|" if "\n" in text else None)
 )
