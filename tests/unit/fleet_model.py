@@ -53,7 +53,8 @@ class World:
     def report(self, name, reason, *, version=None, gateways="AllGatewaysReady"):
         cluster = self.clusters[name]
         said = {
-            "Ready": (reason == "Ready", reason),
+            "Ready": (True, "Ready") if reason in ("Ready", "Applying") else (False, reason),
+            "Applied": ("Unknown", "Applying") if reason in ("Applying", "Rehearsing") else (True, ""),
             "ReadyToApply": (reason != "ClusterUnreachable", ""),
             "Progressing": (reason == "Rehearsing", reason if reason == "Rehearsing" else "InstallationUpToDate"),
             "GatewaysReady": (gateways == "AllGatewaysReady", gateways),

@@ -59,6 +59,8 @@ def test_a_ready_status_from_before_the_template_is_no_success_and_a_time_out_is
     world.ask("v1.30.3")
     assert world.step() == ["dev-1"]
     assert (world.step(), world.reason) == ([], "RollingOut")
+    world.report("dev-1", "Applying")
+    assert (world.step(), world.reason) == ([], "RollingOut")
     world.report("dev-1", "Rehearsing")
     world.now += 300
     assert (world.step(), world.reason) == ([], "Halted")

@@ -34,8 +34,10 @@ def inherited_by(installation: Json) -> Inherited:
 def is_well(installation: Json) -> bool:
     """Whether it runs its present spec. A status about an earlier one says nothing."""
     resting = condition_of(installation, "Progressing").get("reason") in _AT_REST
-    ready = _readiness(installation)
-    return (ready.get("status") == "True" and resting) or ready.get("reason") in _NOTHING_TO_UPGRADE
+    ready, applied = _readiness(installation), condition_of(installation, "Applied")
+    return (ready.get("status") == applied.get("status") == "True" and resting) or ready.get(
+        "reason"
+    ) in _NOTHING_TO_UPGRADE
 
 
 def has_gateways_down(installation: Json) -> bool:
@@ -63,7 +65,10 @@ def judge(installation: Json, fleet: str, wave: Wave, target: Revision, now: flo
     stalled = condition_of(installation, "Stalled").get("observedGeneration") == generation_of(installation)
     if obstacle or stalled or ready.get("reason") == "RollingBack":
         return member("Failed", obstacle or said)
-    if is_well(installation) or (ready.get("reason") == "Suspended" and target.template.get("suspend")):
+    rests = (
+        ready and target.template.get("suspend") and condition_of(installation, "Applied").get("reason") == "Suspended"
+    )
+    if is_well(installation) or rests:
         if has_gateways_down(installation) and not inherited.gateways_were_down:
             return member("Failed", f"GatewaysDown: {condition_of(installation, GATEWAYS_READY).get('message', '')}")
         return member("Updated")
