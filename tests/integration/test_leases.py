@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+from collections import Counter
 
 import pytest
 
@@ -152,3 +153,27 @@ async def test_clusters_are_shared_out_but_not_while_work_is_under_way(start):
         second = start(clusters=clusters, term=6)
         await until(lambda: len(first.writable) == len(second.writable) == 3)
         assert not busy.lost.is_set()
+
+
+@pytest.mark.slow
+async def test_each_cluster_has_one_standby_which_takes_over_from_a_crashed_holder(start):
+    clusters = {f"edge.{number}" for number in range(12)}
+    replicas = [start(clusters=clusters, term=6) for _ in range(3)]
+
+    def shares():
+        settled = all(len(each.writable) == 4 and each.leases.share() is not None for each in replicas)
+        readers = Counter(cluster for each in replicas for cluster in each.leases.share() or ())
+        return settled and readers == dict.fromkeys(clusters, 2) and [each.leases.share() for each in replicas]
+
+    _, *read = await until(shares)
+    orphans = dict.fromkeys(replicas[0].writable)
+    await replicas[0].crash()
+
+    def all_taken():
+        for number, each in enumerate(replicas[1:]):
+            orphans.update({cluster: number for cluster in each.writable if orphans.get(cluster, 0) is None})
+        return None not in orphans.values()
+
+    await until(all_taken)
+    assert all(cluster in read[heir] for cluster, heir in orphans.items())
+    assert [each.leases.share() for each in replicas[1:]] == [None, None]

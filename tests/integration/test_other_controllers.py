@@ -5,10 +5,10 @@ import json
 import pytest
 
 from tests import rig
-from tests.integration.test_fleet import give, kubeconfig, named, prepare
+from tests.integration.test_fleet import give, host, kubeconfig, named, prepare
 from tests.rig import ISTIOD, OPERAND_NAMESPACE, RELEASE, REVISION, class_ref, wait_for
 from tests.rig.gateways import configure, installation, make_gateway, plan_for
-from tests.rig.release import helm_values, install, istiod_image, settle
+from tests.rig.release import MESH_CONFIG, helm_values, install, istiod_image, settle
 
 pytestmark = pytest.mark.slow
 
@@ -84,6 +84,34 @@ def test_a_management_cluster_stays_out_of_a_cluster_that_serves_itself(cluster,
     management.wait_gone(*named("edge"))
     assert istiod_image(cluster).endswith("1.30.1")
     assert cluster.condition("ControllerReady")["status"] == "True"
+
+
+def test_a_second_management_cluster_stays_out_of_a_hosted_cluster(cluster, new_cluster, mesh, second):
+    edge, rival = new_cluster(), new_cluster()
+    edge.make_class()
+    for management, user in ((cluster, "all"), (rival, "other")):
+        prepare(management)
+        give(management, "edge", kubeconfig=kubeconfig(edge, user))
+    mesh.serve()
+    host(cluster, "edge", version="v1.30.1")
+    edge.wait_condition("ControllerInstalled")
+    edge.mark_istiod_available()
+    cluster.wait_condition("Ready", of=named("edge"))
+
+    began = settle(edge)
+    second(rival).serve()
+    host(rival, "edge", version="v1.30.3")
+    first_id = cluster.get("v1", "Namespace", None, "kube-system")["metadata"]["uid"]
+    rival.wait_condition("Ready", "False", "OtherController", of=named("edge"), message=first_id)
+    edge.delete(*MESH_CONFIG)
+    edge.wait_exists(*MESH_CONFIG)
+    rival.delete(*named("edge"))
+    rival.wait_gone(*named("edge"))
+    settle(edge)
+    assert edge.audit.calls(began, "other")
+    assert {call.user for call in edge.audit.writes(began)} == {"all"}
+    assert edge.helm_revisions() == [(1, "deployed")]
+    assert cluster.condition("Ready", of=named("edge"))["status"] == "True"
 
 
 def helm_install(cluster, chart_store, release, namespace, values):

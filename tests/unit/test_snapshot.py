@@ -131,3 +131,12 @@ def test_nothing_is_known_before_the_first_marker():
     story, snapshot = Story(("a", 1)), Snapshot()
     deliver(snapshot, story.watcher.outbox[-1])
     assert not known(snapshot)
+
+
+def test_deletions_are_forgotten_and_a_late_change_still_revives_nothing():
+    story = Story(*((f"pod-{number}", value) for number in range(50) for value in (1, None)), ("a", 1), "beat")
+    sent = list(story.watcher.outbox)
+    snapshot = synced(story)
+    assert len(snapshot._view(KIND.key).listing.serials) == 1
+    assert [delta for message in sent for delta in deliver(snapshot, message)] == []
+    assert known(snapshot)

@@ -1,9 +1,11 @@
 """One writer for each service and cluster, and an even share of the clusters for each process.
 
-A cluster's key only names a member, and is free once that member is gone.
+A cluster's key only names a member, and is free once that member is gone. One other member is the cluster's
+standby, which all work out alike from the members' names. It reads the cluster too, and is the first to take over.
 """
 
 import asyncio
+import hashlib
 import math
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -53,6 +55,7 @@ class Leases:
     def __init__(self, bus: Bus, term: float, describe: Callable[[], Member]) -> None:
         self.synced = False
         self.held: dict[str, Lease] = {}
+        self.moved = asyncio.Event()  # set when `share` may have changed; its one reader clears it
         self._bus, self._term, self._describe = bus, term, describe
         self._waiting: dict[str, asyncio.Future[Lease]] = {}
         self._members = Members(bus, term, self._own_record, self._lose_all)
@@ -61,10 +64,18 @@ class Leases:
         self._foreign_before_break: set[str] = set()
         self._free_since: dict[str, float] = {}
         self._review = self._members.changed
+        self._replicas: set[str] = set()  # the identities of the living, ours included
 
     def led_by_another(self, cluster: str) -> bool:
         key = subjects.lease_key(self._bus.name, cluster)
         return self.synced and key in self._holders and self._held_by_another(self._holders[key])
+
+    def share(self) -> frozenset[str] | None:
+        """The clusters that we lead or stand by for. None means all, as it does with one or two replicas."""
+        if len(self._replicas) <= 2:
+            return None
+        mine = (cluster for cluster in self._waiting if self._standby(cluster) == self._members.identity)
+        return frozenset((*self.held, *mine))
 
     async def run(self) -> None:
         follow = self._bus.follow(subjects.LEASES, subjects.leases(self._bus.name), self._on_key, self._on_synced)
@@ -75,6 +86,7 @@ class Leases:
         """Waits for the cluster's lease. Leave the block once `lost` is set and all work has stopped."""
         self._waiting[cluster] = granted = asyncio.get_running_loop().create_future()
         self._review.set()
+        self.moved.set()
         try:
             yield await granted
         finally:
@@ -82,6 +94,7 @@ class Leases:
             self.held.pop(cluster, None)
             self._members.renew_now.set()
             self._review.set()
+            self.moved.set()
 
     async def resign(self) -> None:
         """Frees every lease at once. Call when all work has stopped."""
@@ -98,12 +111,27 @@ class Leases:
     def _own_record(self) -> Member:
         return self._describe().model_copy(update={"wants": self._wants, "leads": len(self.held)})
 
+    def _standby(self, cluster: str) -> str:
+        """By rendezvous hashing, so a replica that comes or goes moves few of them."""
+        holder = self._holders.get(subjects.lease_key(self._bus.name, cluster))
+        others = self._replicas - {holder.member.identity} if holder else self._replicas
+        return max(others, key=lambda each: hashlib.sha256(f"{each} {cluster}".encode()).digest(), default="")
+
+    def _count_replicas(self) -> None:
+        replicas = {self._members.identity, *(seen.member.identity for seen in self._members.others())}
+        if replicas != self._replicas:
+            self._replicas = replicas
+            self.moved.set()
+
     def _on_key(self, stored: Stored) -> None:
         if stored.subject.split(".")[3] == "member":
             self._members.hear(stored)
-        else:
-            self._holders[stored.subject] = self._members.read(stored)
-            self._review.set()
+            self._count_replicas()
+            return
+        before, self._holders[stored.subject] = self._holders.get(stored.subject), self._members.read(stored)
+        if not before or before.member.identity != self._holders[stored.subject].member.identity:
+            self.moved.set()
+        self._review.set()
 
     def _on_synced(self, synced: bool) -> None:
         if synced:
@@ -117,6 +145,8 @@ class Leases:
             self._members.forget()
             self._holders.clear()
         self.synced = synced
+        self._count_replicas()
+        self.moved.set()
         self._review.set()
 
     def _lose_all(self, why: str) -> None:
@@ -183,16 +213,19 @@ class Leases:
             if granted.done() or not self.synced or not self._is_free(key):
                 self._free_since.pop(cluster, None)
                 continue
-            # Past our share, a cluster is left to the others for a moment.
+            # For a moment it is left to the dead holder's standby, or else to those who are under their share.
             unclaimed = time.monotonic() - self._free_since.setdefault(cluster, time.monotonic())
-            if len(self.held) >= share and unclaimed < self._term / 6:
-                continue
             known = self._holders.get(key)
+            orphaned = known and not known.member.gone and not self._members.is_mine(known.member)
+            ours_first = self._standby(cluster) == identity if orphaned else len(self.held) < share
+            if not ours_first and unclaimed < self._term / 6:
+                continue
             won = await self._write_key(key, known.sequence if known else 0, cluster)
             if won and identity == self._members.identity and not granted.done():
                 self.held[cluster] = lease = Lease(cluster, self._members.valid)
                 del self._waiting[cluster], self._free_since[cluster]
                 granted.set_result(lease)
+                self.moved.set()
                 self._members.renew_now.set()
 
     def _shed_load(self) -> None:

@@ -22,7 +22,7 @@ STREAMS = (STATE, REPORTS, HISTORY, LEASES)
 
 MAX_MESSAGE_BYTES = 900 * 1024  # under the server's 1 MiB, with room for subject and headers
 LEASE_KEY_SECONDS = 240  # the bucket forgets a key that is not written again, such as a dead member's
-_STATE_SECONDS = 3600  # watchers publish all again well within this; what ages out is deletions and dead clusters
+_REPORT_SECONDS = 3600  # reports are repeated well within this; what ages out is of objects that are gone
 _MARKER = "_marker"
 _TOKEN_LIMIT = 800
 
@@ -138,8 +138,8 @@ def streams(settings: Settings) -> list[Json]:
     # The installer keeps the history within its setting. The stream's own limit, blind to clusters, is a backstop.
     history_megabytes = settings.history_megabytes * 9 / 8
     return [
-        stream(STATE, "gatewright.state.>", _STATE_SECONDS, 512),
-        stream(REPORTS, ALL_REPORTS, _STATE_SECONDS, 64),
+        stream(STATE, "gatewright.state.>", 0, 512),  # no age: its writers clear what has gone
+        stream(REPORTS, ALL_REPORTS, _REPORT_SECONDS, 64),
         stream(HISTORY, "gatewright.history.>", settings.history_days * 86400, history_megabytes, -1),
         stream(LEASES, leases(), LEASE_KEY_SECONDS, 16),
     ]

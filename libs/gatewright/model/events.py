@@ -34,7 +34,7 @@ class Envelope(BaseModel, Generic[M]):
 class Position(BaseModel):
     """What a watcher has published of one kind. A reader whose own sums agree has missed nothing."""
 
-    epoch: str = ""  # new with each list; empty before the first
+    epoch: str = ""  # new whenever all is published again; empty before the first list
     serial: int = 0  # counts the changes of the epoch
     count: int = 0
     checksum: int = 0

@@ -45,11 +45,12 @@ class _Listing:
     writers: dict[Key, str] = field(default_factory=dict)
     checksum: int = 0
     head: tuple[int, int, int] = (0, 0, 0)  # the furthest position heard of
+    settled: int = 0  # no change up to this serial is news
 
     def apply(self, change: Change) -> bool:
         key = (change.namespace, change.name)
         self.advance(change)
-        if change.serial <= self.serials.get(key, 0):
+        if change.serial <= self.serials.get(key, self.settled):
             return False
         if key in self.objects:
             self.checksum -= checksum_term(key, self.serials[key])
@@ -66,6 +67,13 @@ class _Listing:
 
     def advance(self, position: Position) -> None:
         self.head = max(self.head, (position.serial, position.count, position.checksum))
+
+    def forget_deletions(self) -> None:
+        """An epoch can last for months."""
+        if len(self.serials) > 2 * len(self.objects) and self.whole:
+            self.settled = self.head[0]
+            self.serials = {key: self.serials[key] for key in self.objects}
+            self.writers = {key: writer for key, writer in self.writers.items() if key in self.objects}
 
     @property
     def whole(self) -> bool:
@@ -107,6 +115,7 @@ class _KindView:
             self.listing = left[-1] if left else self.listing
         elif status.epoch == self.epoch:
             self.listing.advance(status)
+            self.listing.forget_deletions()
         return self._swap(kind)
 
     @property

@@ -50,6 +50,11 @@ class Cluster:
         """As on the bus: with only part of its spec."""
         return self.management.get(INSTALLATION, self.name)
 
+    def claimants(self, id_: str) -> list[Json]:
+        """The Installations that claim the cluster with that id."""
+        found = (self.management.get(INSTALLATION, name) for name in self._mirror.roster.by_claimed_id[id_])
+        return list(filter(None, found))
+
     @property
     def _own_installation(self) -> Json | None:
         """One that points at another cluster says nothing about the local one, whatever its name."""

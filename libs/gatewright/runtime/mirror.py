@@ -15,7 +15,9 @@ from gatewright.model.events import Change, Marker, Resync
 from gatewright.model.kind import Group, Kind
 from gatewright.model.snapshot import MISSED_HEARTBEATS, Delta, Snapshot, Sync
 from gatewright.model.tasks import first_of, until_next_tick
+from gatewright.runtime.following import Following, Scope
 from gatewright.runtime.metrics import BUS_LAG
+from gatewright.runtime.roster import Roster
 
 _REVIEW_SECONDS = 1
 
@@ -44,7 +46,11 @@ class Mirror:
         self._bus, self._local, self._listener = bus, local_cluster, listener
         self._kinds = {kind.key: kind for kind in kinds}
         self._groups = sorted({*markers, *(kind.watcher for kind in self._kinds.values())})
-        self._synced: set[str] = set()
+        self._management_kinds = [kind for kind in self._kinds.values() if kind.management_only]
+        self._management_states: list[Sync] = []
+        self._readers = {group: self._reader(group) for group in self._groups}
+        self.roster = Roster()
+        self.narrow(None)
         self._snapshots: dict[str, Snapshot] = {}
         self._states: dict[str, list[Sync]] = {}
         self._mismatched: dict[str, dict[str, str]] = {}
@@ -54,7 +60,7 @@ class Mirror:
 
     @property
     def caught_up(self) -> bool:
-        return len(self._synced) == len(self._groups)
+        return all(reader.synced(self._local) for reader in self._readers.values())
 
     @property
     def snapshots(self) -> Mapping[str, Snapshot]:
@@ -69,11 +75,13 @@ class Mirror:
         return self.syncs(cluster, [kind])[0]
 
     def syncs(self, cluster: str, kinds: Iterable[Kind]) -> list[Sync]:
-        synced, now = self._synced if self._bus.connected else (), time.monotonic()
+        now, readers = time.monotonic(), self._readers.items() if self._bus.connected else ()
+        synced = {group for group, reader in readers if reader.synced(cluster)}
+        synced_at_home = {group for group, reader in readers if reader.synced(self._local)}
         local, own = self.snapshot(self._local), self.snapshot(cluster)
         return [
             (local if kind.management_only else own).sync(kind, now)
-            if kind.watcher in synced
+            if kind.watcher in (synced_at_home if kind.management_only else synced)
             else Sync("syncing", self._bus.problem or "catching up with the bus")
             for kind in kinds
         ]
@@ -87,15 +95,23 @@ class Mirror:
         more = f" and {len(missing) - 1} more kinds" if len(missing) > 1 else ""
         return f"waiting for {kind.plural}{more}: {sync.reason}"
 
+    def narrow(self, scope: Scope) -> None:
+        """Reads only those clusters, and the local one."""
+        for group, reader in self._readers.items():
+            kinds = [kind for kind in self._kinds.values() if kind.watcher == group]
+            if group not in self._markers and all(kind.management_only for kind in kinds):
+                reader.narrow(frozenset([self._local]))
+            else:
+                reader.narrow(None if scope is None else scope | {self._local})
+
     def drop_silent(self, keep: Collection[str]) -> None:
         """Forgets the clusters outside the fleet once their watchers have stopped."""
         for cluster in [name for name in self._snapshots if name not in keep]:
             if not self._snapshots[cluster].heard_lately(time.monotonic()):
-                for table in (self._snapshots, self._states, self._mismatched):
-                    table.pop(cluster, None)
+                self._forget(cluster)
 
     async def run(self) -> None:
-        await first_of(self._review_for_ever(), *map(self._follow, self._groups))
+        await first_of(self._review_for_ever(), *(reader.run() for reader in self._readers.values()))
 
     async def load(self, cluster: str) -> Snapshot:
         """In place of `run`: reads what the stream holds of one cluster."""
@@ -103,20 +119,33 @@ class Mirror:
             await self._bus.replay(subjects.STATE, self._subject(group, cluster), partial(self._receive, group))
         return self.snapshot(cluster)
 
-    async def _follow(self, group: str) -> NoReturn:
-        kinds = [kind for kind in self._kinds.values() if kind.watcher == group]
-        local_only = group not in self._markers and all(kind.management_only for kind in kinds)
-        subject = self._subject(group, self._local if local_only else None)
-        await self._bus.follow(subjects.STATE, subject, partial(self._receive, group), partial(self._on_synced, group))
+    def _reader(self, group: str) -> Following:
+        return Following(
+            self._bus,
+            subjects.STATE,
+            lambda cluster: [self._subject(group, cluster)],
+            partial(self._receive, group),
+            self._on_synced,
+        )
 
     def _subject(self, group: str, cluster: str | None) -> str:
         folded = any(kind.watcher == group for kind in self._kinds.values())
         return (subjects.state if folded else subjects.marker)(group, cluster)
 
-    def _on_synced(self, group: str, synced: bool) -> None:
-        (self._synced.add if synced else self._synced.discard)(group)
-        for cluster in {self._local, *self._snapshots}:
+    def _on_synced(self, which: str | None) -> None:
+        for cluster in {self._local, *self._snapshots} if which is None else {which}:
             self._announce(cluster)
+            if not any(reader.reads(cluster) for reader in self._readers.values()):
+                self._forget(cluster)
+
+    def _forget(self, cluster: str) -> None:
+        for table in (self._snapshots, self._states, self._mismatched):
+            table.pop(cluster, None)
+
+    def _tell(self, cluster: str, deltas: Sequence[Delta], cause: Cause) -> None:
+        if cluster == self._local:
+            self.roster.note(deltas)
+        self._listener(cluster, deltas, cause)
 
     def _receive(self, group: str, stored: Stored) -> None:
         key = subjects.kind_in(stored.subject)
@@ -139,7 +168,7 @@ class Mirror:
             sent = 0.0 if stored.replayed else envelope.time.timestamp()
             if sent:
                 BUS_LAG.record(max(0.0, time.time() - sent), self._lag_labels)
-            self._listener(cluster, deltas, Cause(envelope.cause, envelope.traceparent, sent, change.writer))
+            self._tell(cluster, deltas, Cause(envelope.cause, envelope.traceparent, sent, change.writer))
 
     def _on_marker(self, group: str, stored: Stored) -> None:
         envelope = self._bus.decode(stored.subject, stored.body, Marker)
@@ -152,7 +181,7 @@ class Mirror:
         if self.snapshot(envelope.cluster).mismatches():
             self._touched.add(envelope.cluster)
         if deltas:
-            self._listener(envelope.cluster, deltas, Cause(f"the {group} watcher listed the cluster"))
+            self._tell(envelope.cluster, deltas, Cause(f"the {group} watcher listed the cluster"))
         self._announce(envelope.cluster)
 
     def _announce(self, cluster: str) -> None:
@@ -160,6 +189,14 @@ class Mirror:
         if states != self._states.get(cluster):
             self._states[cluster] = states
             self._listener(cluster, (), Cause("a watch's state changed"))
+        # Every cluster rests on the management cluster's Installations and Secrets, but on none of its other kinds.
+        if (
+            cluster == self._local
+            and (shared := self.syncs(cluster, self._management_kinds)) != self._management_states
+        ):
+            self._management_states = shared
+            for other in self._snapshots.keys() - {cluster}:
+                self._announce(other)
 
     async def _review_for_ever(self) -> NoReturn:
         while True:
@@ -176,6 +213,7 @@ class Mirror:
                 if self._mismatched[cluster]:
                     self._touched.add(cluster)
                 lasting = dict(before.items() & self._mismatched[cluster].items())
-                for group in self._synced & {self._kinds[key].watcher for key in lasting}:
+                groups = {self._kinds[key].watcher for key in lasting}
+                for group in [group for group in groups if self._readers[group].synced(cluster)]:
                     with suppress(BusError):
                         await self._bus.send(subjects.resync(group, cluster), cluster, Resync(epochs=lasting), "a gap")

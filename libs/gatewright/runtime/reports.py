@@ -14,18 +14,29 @@ from gatewright.model.health import GatewaysReport
 from gatewright.model.kinds import INSTALLATION
 from gatewright.model.objects import Json, name_of
 from gatewright.model.reports import ObjectReport, Report
+from gatewright.runtime.following import Following
 
 _KEPT_SECONDS = 3600  # the installer repeats its reports each minute, so an older one is of an object that is gone
+
+
+def _subjects(cluster: str | None) -> list[str]:
+    return [subjects.ALL_REPORTS] if cluster is None else [subjects.report(cluster), f"{subjects.report(cluster)}.>"]
 
 
 class Reports:
     def __init__(self, bus: Bus, listener: Callable[[str], None]) -> None:
         """The listener gets the name of the cluster that has a new report."""
-        self.caught_up = False
+        self.reader = Following(
+            bus, subjects.REPORTS, _subjects, self._receive, lambda cluster: listener(cluster or "")
+        )
         self._bus, self._listener = bus, listener
         self._clusters: dict[str, Envelope[Report]] = {}
         self._gateways: dict[str, Envelope[GatewaysReport]] = {}
         self._objects: defaultdict[str, dict[str, Envelope[ObjectReport]]] = defaultdict(dict)  # by cluster and subject
+
+    @property
+    def caught_up(self) -> bool:
+        return self.reader.synced(None)
 
     def on_cluster(self, cluster: str) -> Report | None:
         return self._clusters[cluster].data if cluster in self._clusters else None
@@ -49,11 +60,7 @@ class Reports:
         self._objects.pop(cluster, None)
 
     async def run(self) -> NoReturn:
-        await self._bus.follow(subjects.REPORTS, subjects.ALL_REPORTS, self._receive, self._on_synced)
-
-    def _on_synced(self, synced: bool) -> None:
-        self.caught_up = synced
-        self._listener("")
+        await self.reader.run()
 
     def _receive(self, stored: Stored) -> None:
         if stored.subject.endswith("._gateways"):

@@ -14,13 +14,14 @@ from gatewright.kube.client import Kube
 from gatewright.kube.kubeconfig import local_access
 from gatewright.model.errors import GatewrightError
 from gatewright.model.kind import Group, Kind
-from gatewright.model.kinds import INSTALLATION, SOURCE_SECRET
+from gatewright.model.kinds import BY_KEY, INSTALLATION, SOURCE_SECRET
 from gatewright.model.reports import Member
 from gatewright.model.settings import LONGEST_LEASE_SECONDS, Settings
 from gatewright.model.snapshot import Delta
 from gatewright.model.tasks import Backoff, first_of, stop, wait_up_to
 from gatewright.runtime import VERSION, metrics
 from gatewright.runtime.cluster import Cluster
+from gatewright.runtime.following import Scope
 from gatewright.runtime.mirror import Cause, Mirror
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ class Service:
     """Subclasses set `name` and `kinds`, and override the methods above `run`."""
 
     name: str
-    kinds: tuple[Kind, ...] = ()  # mirrored for every cluster, on standbys too
+    kinds: tuple[Kind, ...] = ()  # mirrored for each cluster that it leads or stands by for
     markers: tuple[Group, ...] = ()  # groups whose watches' states it follows, even with none of their kinds
     writes: ClassVar[bool] = False  # else a hosted cluster's read-only kubeconfig is preferred
     leads: ClassVar[bool] = True  # else every replica is equal and `lead` is not called
@@ -75,6 +76,7 @@ class Service:
         self.leases = Leases(self.bus, min(term, LONGEST_LEASE_SECONDS), self._describe)
         self.clusters: dict[str, Cluster] = {}
         self._fleet_changed = asyncio.Event()
+        self._due = {settings.cluster_name}  # the clusters that may have come, gone, or got another kubeconfig
 
     async def lead(self, cluster: Cluster, lease: Lease) -> None:
         """Works on one cluster for ever. Cancelled when the lease ends; started again when it fails."""
@@ -85,6 +87,9 @@ class Service:
 
     def on_leave(self, cluster: str) -> None:
         """The cluster has left the fleet."""
+
+    def on_scope(self, scope: Scope) -> None:
+        """The replica now reads these clusters: those that it leads or stands by for."""
 
     def background(self) -> list[Callable[[], Awaitable[object]]]:
         """Further endless work, which every replica does."""
@@ -100,6 +105,8 @@ class Service:
     async def run(self) -> None:
         structlog.contextvars.bind_contextvars(service=self.name)
         labels, loop = {"service": self.name}, asyncio.get_running_loop()
+        if self.leads:  # until the leases say what its share is
+            self._narrow(frozenset([self.settings.cluster_name] if self.local_only else []))
         plumbing = [
             asyncio.create_task(supervise(name, work), name=name)
             for name, work in (("bus", self.bus.run), ("mirror", self.mirror.run), ("leases", self.leases.run))
@@ -113,6 +120,8 @@ class Service:
                 _TASKS.reading(lambda: [(len(asyncio.all_tasks(loop)), {})]),
             ):
                 extra = [supervise(getattr(work, "__name__", "background"), work) for work in self.background()]
+                if self.leads and not self.local_only:
+                    extra.append(self._follow_share())
                 await first_of(self._follow_fleet(), *extra)
         finally:
             # Work has stopped by now, so a standby can start at once.
@@ -133,41 +142,60 @@ class Service:
 
     def _on_mirror(self, name: str, deltas: Sequence[Delta], cause: Cause) -> None:
         self.on_change(name, deltas, cause)
-        fleet = name == self.settings.cluster_name and (
-            not deltas or any(delta.kind in (INSTALLATION.key, SOURCE_SECRET.key) for delta in deltas)
-        )
-        if fleet:
-            self._fleet_changed.set()
-        if fleet and not (deltas and all(_is_status_of_one(delta) for delta in deltas)):
-            touched = set(self.clusters)
-        else:
-            touched = {delta.key[1] for delta in deltas} if fleet else {name}
-        for cluster in touched & self.clusters.keys():
-            self.clusters[cluster].changed.set()
+        touched = {name}
+        if name == self.settings.cluster_name:
+            concerned = {cluster for delta in deltas for cluster in self.mirror.roster.concerned_by(delta)}
+            if deltas and not self.local_only and all(BY_KEY[delta.kind] in FLEET_KINDS for delta in deltas):
+                touched = set()
+            touched |= concerned
+            self._due |= concerned & {name} if self.local_only else concerned
+            if self._due:
+                self._fleet_changed.set()
+        for cluster in touched:
+            if cluster in self.clusters:
+                self.clusters[cluster].changed.set()
+
+    def _narrow(self, scope: Scope) -> None:
+        self.mirror.narrow(scope)
+        self.on_scope(scope)
+
+    async def _follow_share(self) -> NoReturn:
+        scope: Scope = frozenset()
+        while True:
+            self.leases.moved.clear()
+            if self.leases.synced and (share := self.leases.share()) != scope:
+                self._narrow(scope := share)
+            await self.leases.moved.wait()
 
     async def _follow_fleet(self) -> NoReturn:
-        local = self.settings.cluster_name
+        local, swept_at = self.settings.cluster_name, time.monotonic()
         tasks: dict[str, asyncio.Task[None]] = {}
         access_keys: dict[str, tuple[str, ...]] = {}
         try:
             while True:
                 self._fleet_changed.clear()
-                wanted = {local, *self.clusters}
-                if not self.local_only and not self.mirror.waiting_for(local, FLEET_KINDS):
-                    wanted = {local, *(name for _, name in self.mirror.snapshot(local).objects(INSTALLATION))}
-                    self.mirror.drop_silent(wanted)
-                for name in self.clusters.keys() - wanted:
-                    await stop([tasks.pop(name)])
-                    del self.clusters[name], access_keys[name]
-                    self.on_leave(name)
-                for name in sorted(wanted - self.clusters.keys()):
-                    cluster = Cluster(name, self.settings, self.mirror, self.management, read_only=not self.writes)
-                    self.clusters[name], access_keys[name] = cluster, cluster.access_key
-                    tasks[name] = asyncio.create_task(self._attend(cluster), name=f"{self.name}:{name}")
-                for name, cluster in self.clusters.items():
-                    if access_keys[name] != cluster.access_key:
+                known = not self.mirror.waiting_for(local, FLEET_KINDS)
+                # Nobody joins or leaves on half a picture.
+                due = {name for name in self._due if known or name == local or name in self.clusters}
+                self._due -= due
+                for name in sorted(due):
+                    if name != local and not self.mirror.snapshot(local).get(INSTALLATION, name):
+                        if not known:
+                            self._due.add(name)
+                        elif name in self.clusters:
+                            await stop([tasks.pop(name)])
+                            del self.clusters[name], access_keys[name]
+                            self.on_leave(name)
+                    elif not (cluster := self.clusters.get(name)):
+                        cluster = Cluster(name, self.settings, self.mirror, self.management, read_only=not self.writes)
+                        self.clusters[name], access_keys[name] = cluster, cluster.access_key
+                        tasks[name] = asyncio.create_task(self._attend(cluster), name=f"{self.name}:{name}")
+                    elif access_keys[name] != cluster.access_key:
                         access_keys[name] = cluster.access_key
                         await cluster.reconnect()
+                if known and time.monotonic() - swept_at >= _SWEEP_SECONDS:
+                    swept_at = time.monotonic()
+                    self.mirror.drop_silent(self.clusters.keys() | self._due)
                 await wait_up_to(self._fleet_changed, _SWEEP_SECONDS)
         finally:
             await stop(tasks.values())
@@ -190,10 +218,3 @@ class Service:
             # With a new kubeconfig or new names, nothing learned before is trusted.
             cluster.reconnected.clear()
             await first_of(supervise("lead", partial(self.lead, cluster, lease)), cluster.reconnected.wait())
-
-
-def _is_status_of_one(delta: Delta) -> bool:
-    """A status write concerns that Installation's cluster alone, which matters in a large fleet."""
-    if delta.kind != INSTALLATION.key or not delta.old or not delta.new:
-        return False
-    return all(delta.old["metadata"].get(f) == delta.new["metadata"].get(f) for f in ("generation", "annotations"))

@@ -1,7 +1,7 @@
 """The installer of one cluster: a loop for each controller, and what they share."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from gatewright.bus import subjects
 from gatewright.bus.bus import Bus
@@ -64,7 +64,9 @@ class ClusterInstaller:
         settings: Settings,
         charts: ChartReader,
         helm_slots: asyncio.Semaphore,
+        uses_secrets: Callable[[Iterable[str]], None] = lambda names: None,
     ) -> None:
+        """`uses_secrets` hears which of the management cluster's Secrets it must be told of."""
         context = Context(cluster.name, cluster.names, settings, cluster.kube, management, charts)
         self._journal, self._settings, self._bus, self._cluster = Journal(bus, cluster.name), settings, bus, cluster
         self.reporter = Reporter(bus, lease, context, self._journal, [each.name for each in CONTROLLERS])
@@ -72,7 +74,9 @@ class ClusterInstaller:
         hosting = None if cluster.local else Hosting(cluster, management, lease, settings, self._wake_all)
         admission = Admission(hosting, Claims(cluster.kube.fenced(lease.check), identity), self._wake_all)
         self._loops: dict[type, Loop] = {
-            each: Loop(each(context), cluster, shared, self._exchange, admission, admits=each is ControlPlane)
+            each: Loop(
+                each(context), cluster, shared, self._exchange, admission, uses_secrets, admits=each is ControlPlane
+            )
             for each in CONTROLLERS
         }
         self._results: dict[Loop, dict[type, object]] = {loop: {} for loop in self._loops.values()}

@@ -14,7 +14,7 @@ from gatewright.installer.outcome import Problem
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import AccessError, KubeError, Unreachable
 from gatewright.model.conditions import CLASS_CONDITIONS
-from gatewright.model.kinds import INSTALLATION, OPERAND_SECRET
+from gatewright.model.kinds import OPERAND_SECRET
 from gatewright.model.names import (
     CLUSTER_ID_ANNOTATION,
     INSTALLATION_FINALIZER,
@@ -83,7 +83,7 @@ class Hosting:
                 "The kubeconfig now leads to another cluster than before. Put the earlier one back or, if the "
                 f"cluster was rebuilt, remove the annotation {CLUSTER_ID_ANNOTATION}.",
             )
-        if rival := await self._rival(installation, list(self._cluster.management.objects(INSTALLATION).values())):
+        if rival := await self._rival(installation):
             if INSTALLATION_FINALIZER in finalizers_of(installation):
                 await self.let_go(installation)
             return Problem("DuplicateCluster", f"This is the same cluster as {rival}. Delete this Installation.")
@@ -108,21 +108,18 @@ class Hosting:
         await self._management.patch(step.ref, step.changes)
         log.info("released the Installation")
 
-    async def _claim(self, installation: Json) -> Problem | None:
+    async def _claim(self, installation: Json) -> Problem:
+        """Two can claim at once. A watch keeps the order of writes, so the later one sees both once it sees its own."""
         step = with_finalizer(installation, INSTALLATION_FINALIZER, True, {CLUSTER_ID_ANNOTATION: self._id})
-        claimed = await self._management.patch(step.ref, step.changes)
-        # Two can claim at once. Each lists again after its own claim, so the later one sees both.
-        if rival := await self._rival(claimed, await self._management.list_all(INSTALLATION.ref(), metadata_only=True)):
-            await self.let_go(claimed)
-            return Problem("DuplicateCluster", f"This is the same cluster as {rival}. Delete this Installation.")
-        return None
+        await self._management.patch(step.ref, step.changes)
+        return Problem("WaitingForInputs", "Nothing is written until the platform watcher shows the cluster's claim.")
 
-    async def _rival(self, installation: Json, everyone: list[Json]) -> str:
+    async def _rival(self, installation: Json) -> str:
         """Whoever has claimed the cluster first. Between two claims, the older Installation wins."""
         self._local_id = self._local_id or await cluster_id(self._management)
         if self._id == self._local_id:
             return f"{self._settings.cluster_name}, which Gatewright runs on"
-        others = [each for each in everyone if name_of(each) != self._cluster.name and claimed_id(each) == self._id]
+        others = [each for each in self._cluster.claimants(self._id) if name_of(each) != self._cluster.name]
         first = oldest_first([*others, *([installation] if claimed_id(installation) or not others else [])])[0]
         return "" if first is installation else f"that of Installation {name_of(first)}"
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NoReturn
@@ -22,9 +22,11 @@ from gatewright.installer.results import Incidents
 from gatewright.installer.rivals import ANSWER_SECONDS, Rival
 from gatewright.installer.steps import Deploy, Scope
 from gatewright.kube.errors import Conflict, Forbidden, KubeError, NotFound
+from gatewright.model.events import Key
 from gatewright.model.installation import InvalidSpec, spec_of
 from gatewright.model.kind import Kind
-from gatewright.model.kinds import ANY_ISTIOD, INGRESS_OPERATOR
+from gatewright.model.kinds import ANY_ISTIOD, INGRESS_OPERATOR, INSTALLATION, SOURCE_SECRET
+from gatewright.model.objects import Json
 from gatewright.model.snapshot import Delta
 from gatewright.model.tasks import first_of, wait_up_to
 from gatewright.runtime.cluster import Cluster
@@ -36,6 +38,7 @@ from gatewright.runtime.tracing import span
 _IDLE_SECONDS = 30
 _RETRY_SECONDS = 2
 _STALE_SECONDS = 0.25
+_PASSING = ("ClusterUnreachable", "WaitingForInputs")
 
 
 class Loop:
@@ -46,13 +49,14 @@ class Loop:
         shared: Shared,
         exchange: Callable[["Loop", Outcome | None], Outcome],
         admission: Admission,
+        uses_secrets: Callable[[Iterable[str]], None],
         *,
         admits: bool,
     ) -> None:
         """`exchange` hands on its results and returns the others'. One loop `admits` the cluster for all."""
         self.wake, self.controller = asyncio.Event(), controller
         self._cluster, self._shared, self._exchange = cluster, shared, exchange
-        self._admission, self._admits = admission, admits
+        self._admission, self._admits, self._uses_secrets = admission, admits, uses_secrets
         self._keys = {kind.key for kind in controller.kinds}
         self._causes = Causes(cluster.names)
         self._executor = Executor(controller, shared, self._causes, self._decide, self.wake.set)
@@ -128,7 +132,7 @@ class Loop:
         if not self._admits:
             return None if self._admission.admitted else _IDLE_SECONDS
         if refusal := await self._admission.refusal(probe=bool(self._missing())):
-            return self._wait(refusal, passing=refusal.reason == "ClusterUnreachable", refused=True)
+            return self._wait(refusal, passing=refusal.reason in _PASSING, refused=True)
         # The other controllers wait for this answer, so it rests on few kinds.
         if self._missing((*COMMON_KINDS, INGRESS_OPERATOR, ANY_ISTIOD)):
             return None
@@ -159,18 +163,34 @@ class Loop:
     async def _read(self, observed: Observed) -> tuple[Desired, Observed]:
         async with self._reading:
             desired = await self.controller.desired(observed)
+            if SOURCE_SECRET.key in self._keys:
+                observed = self._with_pull_secrets(desired, observed)
             inputs = await self.controller.read(desired, observed, self._exchange(self, None))
             self._quotable.note(desired.installation, inputs)
             return desired, inputs
+
+    def _with_pull_secrets(self, desired: Desired, observed: Observed) -> Observed:
+        names = [each.name for each in desired.spec.image_pull_secrets]
+        self._uses_secrets(names)
+        secrets = self._of_management(SOURCE_SECRET, [(desired.settings.secrets_namespace, name) for name in names])
+        return replace(observed, watched={**observed.watched, SOURCE_SECRET.key: secrets})
+
+    def _of_management(self, kind: Kind, keys: Iterable[Key]) -> dict[Key, Json]:
+        objects = self._cluster.management.objects(kind)
+        return {key: objects[key] for key in keys if key in objects}
+
+    def _objects(self, kind: Kind) -> dict[Key, Json]:
+        """Of the fleet's objects, only this cluster's. Which Secrets those are is known once its spec is read."""
+        if kind.management_only:
+            return self._of_management(kind, [("", self._cluster.name)] if kind is INSTALLATION else [])
+        return dict(self._cluster.snapshot.objects(kind))
 
     def _observed(self, *, helm_running: bool = False) -> Observed:
         """A copy, since the snapshot goes on changing while a read waits for the API server."""
         cluster, kinds = self._cluster, self.controller.kinds
         return Observed(
             now=time.time(),
-            watched={
-                k.key: dict((cluster.management if k.management_only else cluster.snapshot).objects(k)) for k in kinds
-            },
+            watched={kind.key: self._objects(kind) for kind in kinds},
             absent=frozenset(kind.key for kind in kinds if kind.custom and cluster.sync(kind).state == "absent"),
             failing={kind.key: sync.reason for kind in kinds if (sync := cluster.sync(kind)).state == "failing"},
             synced_since=self._synced_since,

@@ -1,7 +1,7 @@
 """The installer service: one `ClusterInstaller` for each cluster that it leads, and Helm's slots for all."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence, Set
 from contextlib import suppress
 from functools import partial
 
@@ -10,16 +10,18 @@ from gatewright.bus.leases import Lease
 from gatewright.helm.process import helm_version
 from gatewright.installer.charts import ChartReader
 from gatewright.installer.cluster import WATCHED, ClusterInstaller
+from gatewright.installer.departures import clear_departed
 from gatewright.model.errors import GatewrightError
-from gatewright.model.kinds import BY_KEY, INSTALLATION
+from gatewright.model.kinds import BY_KEY, INSTALLATION, SOURCE_SECRET
 from gatewright.model.settings import Settings
 from gatewright.model.snapshot import Delta
 from gatewright.model.tasks import first_of
 from gatewright.model.versions import for_a_new_install, resolve
 from gatewright.runtime import metrics
-from gatewright.runtime.cluster import Cluster
+from gatewright.runtime.cluster import Cluster, claimed_id
 from gatewright.runtime.mirror import Cause
-from gatewright.runtime.service import Service
+from gatewright.runtime.roster import Index
+from gatewright.runtime.service import Service, supervise
 
 
 class Installer(Service):
@@ -34,6 +36,7 @@ class Installer(Service):
         self._helm_slots = asyncio.Semaphore(settings.helm_slots)
         self._identity = BusIdentity(self.bus)
         self._led: dict[str, ClusterInstaller] = {}
+        self._by_pull_secret, self._one_left = Index(), asyncio.Event()
 
     def background(self) -> list[Callable[[], Awaitable[object]]]:
         return [self._warm_up, self._identity.follow]
@@ -47,33 +50,54 @@ class Installer(Service):
         await asyncio.Event().wait()
 
     def on_change(self, cluster: str, deltas: Sequence[Delta], cause: Cause) -> None:
-        """The management cluster's Installations and Secrets concern the hosted clusters too."""
-        from_management = cluster == self.settings.cluster_name
-        if from_management and (not deltas or any(BY_KEY[delta.kind].management_only for delta in deltas)):
-            for name, installer in self._led.items():
-                own = [delta for delta in deltas if _concerns(delta, name, local=name == cluster)]
-                if own or not deltas:
-                    installer.hear(own, cause)
-        elif cluster in self._led:
-            self._led[cluster].hear(deltas, cause)
+        heard: dict[str, list[Delta]] = {} if deltas else {cluster: []}
+        for delta in deltas:
+            for name in self._concerned_by(cluster, delta):
+                heard.setdefault(name, []).append(delta)
+        for name, own in heard.items():
+            if name in self._led:
+                self._led[name].hear(own, cause)
+
+    def on_leave(self, cluster: str) -> None:
+        self._one_left.set()
+
+    def _concerned_by(self, cluster: str, delta: Delta) -> Set[str]:
+        """A new kubeconfig needs no telling: it starts the cluster's installer anew."""
+        if not BY_KEY[delta.kind].management_only:
+            return {cluster}
+        if cluster != self.settings.cluster_name:
+            return frozenset()
+        if delta.kind == SOURCE_SECRET.key:
+            return self._by_pull_secret[delta.key[1]]
+        if delta.kind != INSTALLATION.key:
+            return frozenset()
+        changed_claims = {claimed_id(delta.old)} ^ {claimed_id(delta.new)}
+        return {delta.key[1]}.union(*(self.mirror.roster.by_claimed_id[each] for each in changed_claims))
 
     async def lead(self, cluster: Cluster, lease: Lease) -> None:
         installer = self._led[cluster.name] = ClusterInstaller(
-            cluster, self.management, self.bus, self._identity, lease, self.settings, self._charts, self._helm_slots
+            cluster,
+            self.management,
+            self.bus,
+            self._identity,
+            lease,
+            self.settings,
+            self._charts,
+            self._helm_slots,
+            partial(self._by_pull_secret.put, cluster.name),
         )
+        tidy = partial(clear_departed, self.bus, cluster, self._one_left, self.settings.heartbeat_seconds)
         try:
             with (
                 metrics.CONTROLLER_READY.reading(partial(_readiness, cluster.name, installer)),
                 metrics.ROLLOUT_PHASE.reading(partial(_phase, cluster.name, installer)),
                 metrics.ROLLOUT_GATEWAYS.reading(partial(_stages, cluster.name, installer)),
             ):
-                await first_of(installer.run(), cluster.kube.transport.keep_connected())
+                chores = [supervise("departures", tidy)] if cluster.local else []
+                await first_of(installer.run(), cluster.kube.transport.keep_connected(), *chores)
         finally:
             del self._led[cluster.name]
-
-
-def _concerns(delta: Delta, cluster: str, *, local: bool) -> bool:
-    return delta.key[1] == cluster if delta.kind == INSTALLATION.key else local or BY_KEY[delta.kind].management_only
+            self._by_pull_secret.put(cluster.name, ())
 
 
 def _readiness(cluster: str, installer: ClusterInstaller) -> list[metrics.Reading]:

@@ -1,4 +1,4 @@
-"""The status service. Every replica hears the reports and the history; a cluster's leader writes them down."""
+"""The status service. A cluster's leader and its standby hear its reports and history; the leader writes them down."""
 
 import asyncio
 import time
@@ -22,6 +22,7 @@ from gatewright.model.settings import Settings
 from gatewright.model.snapshot import Delta
 from gatewright.model.tasks import first_of, wait_up_to
 from gatewright.runtime.cluster import Cluster
+from gatewright.runtime.following import Following, Scope
 from gatewright.runtime.mirror import Cause
 from gatewright.runtime.reports import Reports
 from gatewright.runtime.service import Service, supervise
@@ -55,12 +56,20 @@ class Status(Service):
         super().__init__(settings)
         self._inboxes: defaultdict[str, _Inbox] = defaultdict(_Inbox)
         self._reports = Reports(self.bus, self._on_report)
+        self._history = Following(
+            self.bus,
+            subjects.HISTORY,
+            lambda name: [subjects.history(name)],
+            self._on_entry,
+            last_seconds=_EVENT_SECONDS,
+        )
 
     def background(self) -> list[Callable[[], Awaitable[object]]]:
-        return [
-            self._reports.run,
-            partial(self.bus.follow, subjects.HISTORY, subjects.history(), self._on_entry, last_seconds=_EVENT_SECONDS),
-        ]
+        return [self._reports.run, self._history.run]
+
+    def on_scope(self, scope: Scope) -> None:
+        self._reports.reader.narrow(scope)
+        self._history.narrow(scope)
 
     def on_change(self, cluster: str, deltas: Sequence[Delta], cause: Cause) -> None:
         for delta in deltas:  # an Installation says whether its cluster is admitted
@@ -87,8 +96,11 @@ class Status(Service):
         )
 
     def _on_report(self, cluster: str) -> None:
-        if cluster in self.clusters:
-            self.clusters[cluster].changed.set()
+        for name in [cluster] if cluster else list(self.clusters):
+            if not self._reports.reader.reads(name) and name not in self.leases.held:
+                self.on_leave(name)
+            elif name in self.clusters:
+                self.clusters[name].changed.set()
 
     def _on_entry(self, stored: Stored) -> None:
         envelope = self.bus.decode(stored.subject, stored.body, HistoryEntry)

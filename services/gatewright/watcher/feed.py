@@ -10,12 +10,14 @@ import structlog
 
 from gatewright.bus import subjects
 from gatewright.bus.bus import Bus
-from gatewright.bus.errors import TooLarge
+from gatewright.bus.errors import BusError, TooLarge
 from gatewright.bus.leases import Lease
 from gatewright.model.events import Change, Key, KindStatus, Marker, SyncState, checksum_term
-from gatewright.model.kind import Kind
+from gatewright.model.kind import Group, Kind
 from gatewright.model.objects import Json, digest
+from gatewright.model.snapshot import MISSED_HEARTBEATS
 from gatewright.model.tasks import wait_up_to
+from gatewright.watcher.space import Space
 
 log = structlog.get_logger()
 
@@ -26,7 +28,7 @@ _OVERSIZED_KEEPS_BYTES = 64 * 1024
 
 @dataclass
 class Ledger:
-    """What was published of one kind since its last list. It holds digests, not objects."""
+    """What was published of one kind in one epoch. It holds digests, not objects."""
 
     epoch: str = field(default_factory=lambda: secrets.token_hex(6))
     serial: int = 0
@@ -40,6 +42,9 @@ class Ledger:
         if content is not None:
             self.entries[key] = (self.serial, content)
             self.checksum += checksum_term(key, self.serial)
+
+    def has(self, key: Key, obj: Json) -> bool:
+        return key in self.entries and self.entries[key][1] == digest(obj)
 
     def position(self) -> Json:
         return {"epoch": self.epoch, "serial": self.serial, "count": len(self.entries), "checksum": self.checksum}
@@ -66,11 +71,17 @@ def _smallest_fields(obj: Json) -> Json:
 
 
 class Feed:
-    def __init__(self, bus: Bus, group: str, lease: Lease, kinds: list[Kind], interval: float, names: str = "") -> None:
+    def __init__(
+        self, bus: Bus, group: Group, lease: Lease, kinds: list[Kind], interval: float, names: str = ""
+    ) -> None:
         self.cluster, self._names = lease.cluster, names
         self.progress = {kind.key: Progress() for kind in kinds}
         self._bus, self._group, self._lease, self._interval = bus, group, lease, interval
-        self._news = asyncio.Event()
+        self.space = Space(group, self.progress)
+        self._news, self._litter = asyncio.Event(), asyncio.Event()
+        self._publisher, self._number = secrets.token_hex(6), 0
+        self._first_sequence = self._last_sequence = 0  # of our markers
+        self._inherited = set(self.progress)  # the kinds of which an earlier watcher may have left messages
 
     def announce(self, kind: Kind, state: SyncState, reason: str = "", ledger: Ledger | None = None) -> None:
         progress = self.progress[kind.key]
@@ -80,12 +91,20 @@ class Feed:
             elif state != progress.state:
                 (log.debug if progress.state == "syncing" else log.info)(f"kind is {state}", kind=kind.key)
             progress.state, progress.reason, progress.ledger = state, reason, ledger or progress.ledger
+            if ledger and kind.key in self._inherited:
+                self._litter.set()
             self._news.set()
 
     async def publish(
         self, kind: Kind, ledger: Ledger, key: Key, obj: Json | None, cause: str, writer: str = ""
     ) -> None:
+        """Raises `OverBudget`, and then has published nothing."""
         self._lease.check()
+        if obj is None:
+            self.space.delete(kind.key, key, self._number)
+            self._litter.set()
+        else:
+            self.space.put(kind.key, key, min(len(orjson.dumps(obj)), subjects.MAX_MESSAGE_BYTES))
         ledger.record(key, None if obj is None else digest(obj))
         change = Change(kind=kind.key, namespace=key[0], name=key[1], object=obj, writer=writer, **ledger.position())
         subject = subjects.change(self._group, self.cluster, kind.key, *key)
@@ -99,16 +118,54 @@ class Feed:
             change.object = _smallest_fields(obj or {})
             await send(subject, self.cluster, change, cause)
 
+    async def mark(self) -> None:
+        """Call once before anything is published, since all that is older than the first marker gets cleared."""
+        self._lease.check()
+        self._news.clear()
+        self._number += 1
+        kinds = {
+            key: KindStatus(state=p.state, reason=p.reason, last_contact=p.last_contact, **p.ledger.position())
+            for key, p in self.progress.items()
+        }
+        marker = Marker(
+            publisher=self._publisher, number=self._number, interval=self._interval, kinds=kinds, names=self._names
+        )
+        sequence = await self._bus.store(subjects.marker(self._group, self.cluster), self.cluster, marker, "heartbeat")
+        if sequence <= self._last_sequence:
+            raise BusError("the state stream is a new one")
+        self._first_sequence, self._last_sequence = self._first_sequence or sequence, sequence
+
     async def beat(self) -> NoReturn:
-        publisher, number = secrets.token_hex(6), 0
         while True:
-            self._lease.check()
-            self._news.clear()
-            number += 1
-            kinds = {
-                key: KindStatus(state=p.state, reason=p.reason, last_contact=p.last_contact, **p.ledger.position())
-                for key, p in self.progress.items()
-            }
-            marker = Marker(publisher=publisher, number=number, interval=self._interval, kinds=kinds, names=self._names)
-            await self._bus.store(subjects.marker(self._group, self.cluster), self.cluster, marker, "heartbeat")
             await wait_up_to(self._news, self._interval)
+            await self.mark()
+
+    async def tidy(self) -> NoReturn:
+        """Clears deletions and what earlier watchers left, once readers have had time to hear of them."""
+        while True:
+            await self._litter.wait()
+            self._litter.clear()
+            await asyncio.sleep(self._interval)
+            # The last marker may be on its way, and a deletion may still be sent after the next has been begun.
+            before, sure = self._last_sequence, self._number - 2
+            deletions = {each: number for each, number in self.space.deletions.items() if number < sure}
+            await asyncio.sleep(MISSED_HEARTBEATS * self._interval)
+            try:
+                await self._clear_inherited()
+                for kind, key in deletions:
+                    if self.space.deletions.get((kind, key)) == deletions[kind, key]:
+                        await self._bus.purge(subjects.change(self._group, self.cluster, kind, *key), before)
+                    if self.space.deletions.get((kind, key)) == deletions[kind, key]:
+                        self.space.cleared(kind, key)
+            except BusError as error:
+                log.debug("cannot clear the state stream yet", error=str(error))
+                self._litter.set()
+            if self.space.deletions:
+                self._litter.set()
+
+    async def _clear_inherited(self) -> None:
+        """Of a kind that we could not list, they are the best that anyone knows."""
+        listed = {key for key in self._inherited if self.progress[key].ledger.epoch}
+        for kind in [""] if listed == self.progress.keys() else sorted(listed):
+            await self._bus.purge(subjects.state(self._group, self.cluster, kind), self._first_sequence)
+        self._inherited -= listed

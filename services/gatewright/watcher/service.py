@@ -78,13 +78,14 @@ class Watcher(Service):
         self._by_crd_subject |= by_crd
         try:
             with metrics.WATCH_AGE.reading(partial(_ages, feed)), metrics.WATCH_SYNCED.reading(partial(_synced, feed)):
+                await feed.mark()
                 resyncs = self.bus.listen(subjects.resync(self._group, cluster.name), on_resync)
                 running = (
                     [watch.run() for watch in watches.values()]
                     if cluster.local
                     else [run_in_turn(feed, watches.values())]
                 )
-                await first_of(feed.beat(), resyncs, *running)
+                await first_of(feed.beat(), feed.tidy(), resyncs, *running)
         finally:
             del self._feeds[cluster.name]
             for subject in by_crd:

@@ -3,21 +3,24 @@
 import asyncio
 import random
 import time
+from collections.abc import Collection
 from typing import NoReturn
 
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Expired, Forbidden, KubeError, NotFound, Unreachable
 from gatewright.model.events import Key
 from gatewright.model.kind import Kind
-from gatewright.model.objects import Json, Ref, digest, last_writer, name_of, namespace_of, resource_version_of
+from gatewright.model.objects import Json, Ref, last_writer, name_of, namespace_of, resource_version_of
 from gatewright.model.redact import redact
 from gatewright.model.settings import Settings
 from gatewright.model.tasks import Backoff, first_of, wait_up_to
 from gatewright.runtime.metrics import WATCH_EVENTS
 from gatewright.runtime.tracing import span
 from gatewright.watcher.feed import Feed, Ledger
+from gatewright.watcher.space import OverBudget
 
 _ABSENT_POLL_SECONDS = 120  # only in case the event of its CRD was lost
+_OVER_BUDGET_POLL_SECONDS = 60
 _SHORTEST_WATCH_SECONDS = 0.2
 _RESUMES = 3  # a server that stays away for longer may come back from a backup, so it is listed again
 
@@ -32,19 +35,20 @@ class Watch:
         self.crd_changed = asyncio.Event()
         self._kube, self._feed, self._settings = kube, feed, settings
         self._progress = feed.progress[kind.key]
-        self._relist = asyncio.Event()
+        self._doubted = asyncio.Event()  # a reader has asked for everything again
+        self._draft: Ledger | None = None  # a new epoch, until one of its lists has come to an end
         self._watch_failed = False  # then a list alone does not make the kind synced
         self._labels = {"cluster": feed.cluster, "kind": kind.key}
 
     def republish(self, epoch: str) -> None:
         """Many readers may ask about one epoch; only the first request counts."""
         if epoch == self._progress.ledger.epoch:
-            self._relist.set()
+            self._doubted.set()
             self.crd_changed.set()
 
     async def run(self) -> NoReturn:
         failures, absence = Backoff(0.05, 3), Backoff(0.01, _ABSENT_POLL_SECONDS)
-        prompted = False
+        crowding, prompted = Backoff(1, _OVER_BUDGET_POLL_SECONDS), False
         while True:
             self.crd_changed.clear()
             listed = None
@@ -57,8 +61,11 @@ class Watch:
                         absence.reset()
                         prompted = True
                     continue
-                lifetime = self._settings.relist_seconds * random.uniform(0.8, 1.2)
-                await first_of(self._follow(*listed, failures), wait_up_to(self._relist, lifetime))
+                crowding.reset()
+                await first_of(self._follow(*listed, failures), self._doubted.wait())
+            except OverBudget as error:
+                self._feed.announce(self.kind, "failing", str(error))
+                await asyncio.sleep(crowding.pause())
             except (Expired, NotFound):
                 await asyncio.sleep(failures.pause())
             except KubeError as error:
@@ -79,13 +86,18 @@ class Watch:
                 if not self.kind.custom or await self._kube.serves(api_version, self.kind.plural):
                     raise
         self._progress.last_contact = time.time()
-        if self._progress.state != "absent" or self._relist.is_set():
-            self._relist.clear()
-            await self._finish_list(Ledger(), absent=True)
+        if self._progress.state != "absent" or self._doubted.is_set():
+            self._draft = self._draft or Ledger()
+            await self._delete_others(self._draft, ())
+            self._finish_list(self._draft, absent=True)
         return None
 
     async def _list(self, of: Ref) -> str:
-        ledger, resource_version, kind = Ledger(), "", self.kind
+        """Publishes only what differs from the epoch so far."""
+        resource_version, kind, progress = "", self.kind, self._progress
+        if not self._draft and (self._doubted.is_set() or progress.state == "absent" or not progress.ledger.epoch):
+            self._draft = Ledger()
+        ledger, found, refusal = self._draft or progress.ledger, set[Key](), None
         async for page, resource_version in self._kube.pages(  # noqa: B007
             of,
             labels=kind.label_selector,
@@ -93,29 +105,43 @@ class Watch:
             metadata_only=kind.metadata_only,
             page_size=self._settings.page_size,
         ):
-            self._progress.last_contact = time.time()
+            progress.last_contact = time.time()
             for obj in page:
-                kept = kind.normalize(obj, of.api_version)
-                await self._feed.publish(kind, ledger, _key(obj), kept, "listed", last_writer(obj))
-        self._relist.clear()
-        await self._finish_list(ledger)
+                key, kept = _key(obj), kind.normalize(obj, of.api_version)
+                found.add(key)
+                try:
+                    if not ledger.has(key, kept):
+                        await self._feed.publish(kind, ledger, key, kept, "listed", last_writer(obj))
+                except OverBudget as error:
+                    refusal = error  # the list goes on, since its deletions may make the room
+        await self._delete_others(ledger, found)
+        if refusal:
+            raise refusal
+        self._finish_list(ledger)
         return resource_version
 
-    async def _finish_list(self, ledger: Ledger, *, absent: bool = False) -> None:
-        for key in self._progress.ledger.entries.keys() - ledger.entries.keys():
+    async def _delete_others(self, ledger: Ledger, found: Collection[Key]) -> None:
+        for key in self._feed.space.objects[self.kind.key].keys() - found:
             await self._feed.publish(self.kind, ledger, key, None, "missing from the list")
+
+    def _finish_list(self, listed: Ledger, *, absent: bool = False) -> None:
+        ledger = listed if listed is self._draft else None
+        if ledger:
+            self._draft = None
+            self._doubted.clear()
         self._watch_failed &= not absent
         if self._watch_failed:
             self._feed.announce(self.kind, "failing", self._progress.reason, ledger)
         else:
             self._feed.announce(self.kind, "absent" if absent else "synced", ledger=ledger)
 
-    async def _follow(self, of: Ref, resource_version: str, failures: Backoff) -> NoReturn:
+    async def _follow(self, of: Ref, resource_version: str, failures: Backoff) -> None:
+        """Returns when it is time to list again."""
         kind, silence, breaks = self.kind, self._settings.watch_silence_seconds, 0
-        while True:
-            began = time.monotonic()
+        end = time.monotonic() + self._settings.relist_seconds * random.uniform(0.8, 1.2)
+        while (began := time.monotonic()) < end:
             # The server ends a healthy watch before the silence limit, so silence means a dead connection.
-            seconds = max(1, int(silence * random.uniform(0.5, 0.75)))
+            seconds = max(1, int(min(silence * random.uniform(0.5, 0.75), end - began + 1)))
             try:
                 async with self._kube.watch(
                     of,
@@ -143,7 +169,7 @@ class Watch:
     async def _on_event(self, type_: str, obj: Json, api_version: str) -> None:
         key, ledger = _key(obj), self._progress.ledger
         kept = None if type_ == "DELETED" else self.kind.normalize(obj, api_version)
-        if kept is not None and key in ledger.entries and ledger.entries[key][1] == digest(kept):
+        if kept is not None and ledger.has(key, kept):
             return  # only fields that nobody reads have changed
         cause = f"{self.kind.kind} {key[1]} was {type_.lower()}"
         with span("watch", cause=cause, **self._labels):
