@@ -50,7 +50,8 @@ def main() -> int:
                 stage.become_openshift()
                 store = charts.chart_store(folder / "charts")
                 runs = options.runs, options.long_runs, options.separate_runs or max(options.runs, options.long_runs)
-                schedule.run(Bench(stage, folder, store, results, *runs, options.quiet_seconds), contenders, scenarios)
+                bench = Bench(stage, folder, store, results, *runs, options.quiet_seconds, options.clusters)
+                schedule.run(bench, contenders, scenarios)
         if _UPGRADES in options.only:
             _measure_upgrades(results, folder / "upgrades.json")
     except KeyboardInterrupt:
@@ -93,6 +94,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--only", nargs="+", **scenarios, help=f"some of: {', '.join(_SCENARIOS)}")
     add("--shapes", nargs="+", choices=[*_SHAPES, "none"], default=list(_SHAPES), help="how to run Gatewright")
     add("--set", type=_setting, action="append", default=[], metavar="NAME=VALUE", help="a setting for Gatewright")
+    add("--clusters", type=_several, default=200, help="hosted clusters in the fleet (default: %(default)s)")
     add("--quiet-seconds", type=float, default=1, help="rest that ends a step (default: 1)")
     add("--json", type=Path, default=Path("build/benchmark.json"), help="where samples go (default: %(default)s)")
     add("--keep", action="store_true", help="keep the logs, as after a failure")
@@ -119,6 +121,12 @@ def _setting(text: str) -> tuple[str, str]:
 def _positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError("must be a whole number from 1 up")
+    return int(text)
+
+
+def _several(text: str) -> int:
+    if not text.isdecimal() or int(text) < 3:
+        raise argparse.ArgumentTypeError("must be a whole number from 3 up")
     return int(text)
 
 

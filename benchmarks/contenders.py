@@ -12,6 +12,7 @@ from tests.rig import commits
 ONE_PROCESS = "serve all"
 SEPARATE = "separate"
 OURS = (ONE_PROCESS, SEPARATE)
+SECOND = "-2"  # ends the name of a second replica
 
 
 @dataclass(frozen=True)
@@ -78,19 +79,30 @@ class Running:
             return
         if self._nats.server is None:
             self._nats.start()
-        for name, arguments in (SERVICES if self.contender.name == SEPARATE else {"all": ("all",)}).items():
+        self._start_each("")
+
+    def _start_each(self, suffix: str) -> None:
+        for service, arguments in (SERVICES if self.contender.name == SEPARATE else {"all": ("all",)}).items():
+            name = service + suffix
             self.services[name] = Service(name, arguments, self._env, self._folder / f"{name}.log")
             self.processes[name] = self.services[name].process
         for service in self.services.values():
             service.wait_ready()
 
+    def add_replica(self) -> None:
+        """Of each of Gatewright's processes."""
+        self._start_each(SECOND)
+
     def stop(self) -> None:
         for process in self.processes.values():
             process.stop()
 
-    def kill(self) -> None:
-        for process in self.processes.values():
+    def kill_processes(self) -> None:
+        for process in list(self.processes.values()):
             process.kill()
+
+    def kill(self) -> None:
+        self.kill_processes()
         if self._nats:
             self._nats.stop()
 

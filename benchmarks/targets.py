@@ -1,5 +1,6 @@
 """The targets, and whether a run met them. Times and sizes are judged by their median, counts by their worst run."""
 
+import math
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -101,6 +102,27 @@ def _olm(work: str, metric: str) -> Target:
     return within(work, "the peer", metric, 1.5, lambda view: view.median(metric, view.baseline))
 
 
+def _idle_fleet(view: View) -> tuple[str, bool]:
+    percent = view.median("fleet.each_cpu_ms") / 10
+    return f"{percent:.2f} %", percent <= 0.2
+
+
+def _slow_repairs(view: View) -> tuple[str, bool]:
+    times = sorted(view.samples("fleet.many_ms"))
+    ratio = times[math.ceil(0.95 * len(times)) - 1] / view.median("fleet.one_ms")
+    return f"{ratio:.2f} times", ratio <= 3
+
+
+def _of_one_replica(what: str, measure: str) -> Target:
+    """By the replica that grows more. Its standby copies count too, since they cannot be told apart from outside."""
+
+    def check(view: View) -> tuple[str, bool]:
+        share = max(view.samples(f"replicas.{measure}")) / view.median(f"fleet.{measure}")
+        return f"{share:.0%}", share <= 0.6
+
+    return Target(f"Two replicas: {what}", "each grows by at most 60% of what one does", check)
+
+
 TARGETS = (
     *_repair("Repair of a deleted object", "deleted"),
     *_repair("Repair of an edited object", "edited"),
@@ -144,7 +166,13 @@ TARGETS = (
         lambda view: view.median("health.kubectl_ms"),
     ),
     count("1,000 steady Gateways", "0 writes", "health.writes", 0),
-    within("Repair in a fleet of 50", "one cluster's", "fleet.many_ms", 2, lambda view: view.median("fleet.one_ms")),
+    under("Joining a fleet", "0.7 s for each cluster", "fleet.each_join_ms", 700, "ms"),
+    Target("An idle fleet", "0.2% of a core for each cluster", _idle_fleet),
+    under("Memory of a fleet", "5 MiB for each further cluster", "fleet.each_pss", 5, "MiB"),
+    within("Repair in a fleet", "one cluster's", "fleet.many_ms", 1.5, lambda view: view.median("fleet.one_ms")),
+    Target("Repair in a fleet", "95th percentile within 3 times one cluster's median", _slow_repairs),
+    _of_one_replica("memory", "each_rss"),
+    _of_one_replica("idle processor time", "each_own_cpu_ms"),
 )
 
 

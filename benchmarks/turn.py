@@ -88,6 +88,7 @@ class Bench:
     long_runs: int
     separate_runs: int
     quiet_seconds: float
+    clusters: int
     _numbers: Iterator[int] = field(default_factory=itertools.count)
 
     @contextlib.contextmanager

@@ -23,6 +23,12 @@ def memory_mib(pids: Iterable[int], measure: Literal["Pss", "Rss"] = "Pss") -> f
     return kib / 1024
 
 
+def available_mib() -> float:
+    """What the machine could still give to programs."""
+    [line] = (line for line in Path("/proc/meminfo").read_text().splitlines() if line.startswith("MemAvailable:"))
+    return int(line.split()[1]) / 1024
+
+
 def machine_seconds() -> float:
     """Processor time that the whole machine has used or had stolen."""
     user, nice, system, _idle, _waiting, *rest = map(int, Path("/proc/stat").read_text().split()[1:9])

@@ -1,10 +1,15 @@
 """The benchmark's verdicts follow from its samples, and a missing sample never reads as a pass."""
 
+import threading
+
 import pytest
 
+from benchmarks import usage
 from benchmarks.contenders import ONE_PROCESS, OURS
+from benchmarks.reserve import keeping_free
 from benchmarks.results import Results
 from benchmarks.targets import MAX_CLASSES, TARGETS, View, verdict
+from benchmarks.watch import BenchmarkError
 
 
 def judge(work, goal, ours, peer=None):
@@ -51,3 +56,11 @@ def test_a_thousand_classes_are_cheap_or_refused_at_the_limit(installed, refused
     figures = {"installed": installed, "refused": refused, "unanswered": unanswered, "ms": milliseconds}
     ours = {f"thousand.{name}": [value] for name, value in figures.items()} | {"burst.ms": [1000]}
     assert judge("1,000 classes", "", ours).endswith(": met") == met
+
+
+def test_the_load_is_ended_when_memory_runs_short(monkeypatch):
+    ended = threading.Event()
+    with pytest.raises(BenchmarkError, match="MiB of memory"), keeping_free(100, ended.set):
+        monkeypatch.setattr(usage, "available_mib", lambda: 99)
+        assert ended.wait(30)
+    assert ended.is_set()

@@ -1,0 +1,36 @@
+"""Ends a turn before it exhausts the machine's memory."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+
+from benchmarks import usage
+from benchmarks.watch import BenchmarkError
+
+RESERVE_MIB = 5 * 1024
+_POLL_SECONDS = 0.25
+
+
+@contextlib.contextmanager
+def keeping_free(mib: float, end_load: Callable[[], None]) -> Iterator[None]:
+    """Calls `end_load` from a thread as soon as less is available. The block then fails, whatever it made of that."""
+    done, short = threading.Event(), threading.Event()
+    error = BenchmarkError(f"less than {mib:,.0f} MiB of memory is available; free some, or use fewer --clusters")
+
+    def look() -> None:
+        while not done.wait(_POLL_SECONDS):
+            if usage.available_mib() < mib:
+                short.set()
+                end_load()
+
+    if usage.available_mib() < mib:
+        raise error
+    thread = threading.Thread(target=look, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+        if short.is_set():
+            raise error
