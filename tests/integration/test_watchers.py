@@ -231,10 +231,11 @@ def test_an_expired_version_leads_to_a_new_list(cluster, start, proxy, published
     watcher = start(watch_silence_seconds=4)
     cluster.make_class("old")
     published.wait_names("gatewayclass", "old")
-    epoch = published.status("gatewayclass")["epoch"]
+    began = cluster.audit.mark()
 
     expired = proxy.refuse(410, "gatewayclasses.*watch=", times=1)
-    wait_for(lambda: expired.given and published.status("gatewayclass")["epoch"] != epoch)
+    wait_for(lambda: expired.given)
+    wait_for(lambda: any((c.verb, c.resource) == ("list", "gatewayclasses") for c in cluster.audit.calls(began)))
 
     cluster.make_class("new")
     published.wait_names("gatewayclass", "old", "new")

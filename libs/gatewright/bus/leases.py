@@ -61,6 +61,7 @@ class Leases:
         self._members = Members(bus, term, self._own_record, self._lose_all)
         self._holders: dict[str, Seen] = {}  # by key
         self._not_before: dict[str, float] = {}
+        self._shed_until: dict[str, float] = {}  # by key: left to the others, until one of them has taken it
         self._foreign_before_break: set[str] = set()
         self._free_since: dict[str, float] = {}
         self._review = self._members.changed
@@ -130,6 +131,7 @@ class Leases:
             return
         before, self._holders[stored.subject] = self._holders.get(stored.subject), self._members.read(stored)
         if not before or before.member.identity != self._holders[stored.subject].member.identity:
+            self._shed_until.pop(stored.subject, None)
             self.moved.set()
         self._review.set()
 
@@ -195,9 +197,10 @@ class Leases:
         return written is not None
 
     def _is_free(self, key: str) -> bool:
-        if time.monotonic() < self._not_before.get(key, 0):
+        if time.monotonic() < max(self._not_before.get(key, 0), self._shed_until.get(key, 0)):
             return False
         self._not_before.pop(key, None)
+        self._shed_until.pop(key, None)
         return key not in self._holders or not self._held_by_another(self._holders[key])
 
     def _held_by_another(self, holder: Seen) -> bool:
@@ -235,5 +238,5 @@ class Leases:
         settled = len(self.held) + sum(peer.leads for peer in peers) >= peers[0].wants
         idle = [lease for lease in self.held.values() if not lease.busy]
         if settled and idle and len(self.held) > min(peer.leads for peer in peers) + 1:
-            self._not_before[subjects.lease_key(self._bus.name, idle[-1].cluster)] = time.monotonic() + self._term
+            self._shed_until[subjects.lease_key(self._bus.name, idle[-1].cluster)] = time.monotonic() + self._term
             idle[-1].lost.set()
