@@ -4,20 +4,20 @@ import asyncio
 import contextlib
 import json
 import secrets
+import shutil
 import ssl
 
 import nats
 import pytest
 
 from gatewright.bus import subjects
-from gatewright.bus.codec import decode
-from gatewright.bus.errors import BusError, Garbage
+from gatewright.bus.bus import Bus
+from gatewright.bus.errors import BusError
 from gatewright.bus.link import Link
 from gatewright.bus.permissions import SERVICES
 from gatewright.cli.hooks.certificate import make_certificate
-from gatewright.model.events import Change
-from gatewright.model.reports import Member
 from gatewright.model.settings import Settings
+from gatewright.model.tasks import first_of
 from gatewright.sandbox import tools
 from gatewright.sandbox.nats_server import NatsServer
 from gatewright.sandbox.processes import Process
@@ -34,7 +34,7 @@ class LockedBus:
     def __init__(self, folder):
         objects = render()
         self.passwords = {user: secrets.token_hex(20) for user in SERVICES}
-        for name, data in make_certificate(["gatewright-nats.gatewright-system.svc"]).items():
+        for name, data in make_certificate(["gatewright-nats.gatewright-system.svc", "localhost"]).items():
             (folder / name).write_bytes(data)
         self.authority = folder / "ca.crt"
         config = by_name(objects, "ConfigMap")["gatewright-nats"]["data"]["nats.conf"]
@@ -47,6 +47,11 @@ class LockedBus:
             return Process(command, folder / "nats.log", env | {"POD_NAME": "nats-0"})
 
         self.server = NatsServer(folder, ["--config", str(folder / "nats.conf")], launch)
+
+    def bus(self, user):
+        url, password = f"tls://localhost:{self.server.port}", self.passwords[user]
+        settings = Settings(nats_url=url, nats_user=user, nats_password=password, nats_ca_file=self.authority)
+        return Bus(settings, user, owns_streams=user == "installer")
 
     @contextlib.asynccontextmanager
     async def login(self, user, password=None):
@@ -204,19 +209,52 @@ async def test_a_consumer_cannot_deliver_a_services_own_message_onto_anothers_su
         assert await last_sequences(client) == before
 
 
-@pytest.mark.parametrize(("subject", "model"), [(CHANGE, Change), (LEASE, Member)], ids=["change event", "lease"])
-async def test_a_server_reply_steered_onto_anothers_subject_is_never_taken_for_a_message(locked, subject, model):
-    """NATS does not check reply subjects, so this can overwrite a message. docs/security.md states the limit."""
-    stored = asyncio.Queue()
-    async with locked.login("installer") as installer, locked.login("console") as console:
-        before = (await last_sequences(installer))[STREAM_OF[subject]]
-        inbox = installer.new_inbox()
-        await installer.subscribe(inbox, cb=stored.put)
-        reads = subjects.state("gateways") if subject == CHANGE else subjects.leases("installer")
-        await make_consumer(installer, reads, reads, inbox, STREAM_OF[subject])
+@pytest.mark.parametrize("subject", STREAM_OF, ids=["change event", "installer's lease", "report"])
+async def test_no_reply_subject_gets_a_servers_answer_into_a_stream(locked, subject):
+    own = subjects.member_key("console", "x")
+    async with locked.login("console") as console:
+        before = await last_sequences(console)
         await console.publish(f"$JS.API.STREAM.INFO.{subjects.STATE}", b"", reply=subject)
-        async with asyncio.timeout(30):
-            while (message := await stored.get()).metadata.sequence.stream <= before:
-                pass
-        with pytest.raises(Garbage):
-            decode(message.data, model)
+        await console.publish(own, b"{}", reply=subject)
+        await asyncio.sleep(0.5)
+        assert await last_sequences(console) == before | {subjects.LEASES: before[subjects.LEASES] + 1}
+
+
+async def test_the_services_store_read_and_purge_across_the_accounts(locked):
+    installer, large = locked.bus("installer"), [f"{CHANGE}-{number}" for number in range(20)]
+
+    async def meanwhile():
+        await installer.next_link()
+        for subject in (REPORT, subjects.history("kubernetes"), LEASE):
+            assert await installer.store_encoded(subject, b"{}")
+        async with locked.bus("watcher-gateways").once(with_streams=True) as watcher:
+            sequences = [await watcher.store_encoded(subject, bytes(500_000)) for subject in large]  # for flow control
+            read = []
+            await installer.replay(subjects.STATE, subjects.state("gateways"), read.append)
+            assert [(each.subject, each.sequence) for each in read[-20:]] == list(zip(large, sequences, strict=True))
+            await watcher.purge(subjects.state("gateways"), sequences[-1])
+            assert await watcher.stored_subjects(subjects.STATE, subjects.state("gateways")) == large[-1:]
+
+    await first_of(installer.run(), meanwhile())
+
+
+async def test_a_volume_that_was_written_without_accounts_opens_where_the_chart_mounts_it(tmp_path):
+    released = NatsServer(tmp_path / "released")
+    released.start()
+    try:
+        async with Bus(Settings(nats_url=released.url), "installer").once(with_streams=True) as bus:
+            await bus.store_encoded(subjects.history("kubernetes"), b"from before")
+    finally:
+        released.stop()
+
+    locked, read = LockedBus(tmp_path), []
+    [container] = by_name(render(), "StatefulSet")["gatewright-nats"]["spec"]["template"]["spec"]["containers"]
+    [mount] = [each for each in container["volumeMounts"] if each["mountPath"].endswith("/STREAMS")]
+    shutil.copytree(released.store / mount["subPath"], locked.server.store / mount["mountPath"].removeprefix("/data/"))
+    locked.server.start()
+    try:
+        async with locked.bus("installer").once(with_streams=True) as bus:
+            await bus.replay(subjects.HISTORY, subjects.history(), read.append)
+    finally:
+        locked.server.stop()
+    assert [each.body for each in read] == [b"from before"]

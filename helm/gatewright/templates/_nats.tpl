@@ -58,6 +58,7 @@ PASSWORD_{{ . | upper | replace "-" "_" }}
 
 {{- define "gatewright.nats.config" -}}
 {{- $permissions := .Files.Get "files/bus-permissions.yaml" | fromYaml }}
+{{- $users := splitList " " (include "gatewright.services" .) }}
 {{- $tls := `cert_file: "/etc/nats/tls/tls.crt", key_file: "/etc/nats/tls/tls.key", timeout: 10` -}}
 server_name: $POD_NAME
 port: 4222
@@ -68,17 +69,38 @@ jetstream {
 {{- if .Values.nats.tls.enabled }}
 tls { {{ $tls }} }
 {{- end }}
-authorization {
-  timeout: 10
-  users: [
-    {{- range splitList " " (include "gatewright.services" .) }}
-    {
-      user: {{ quote . }}
-      password: ${{ include "gatewright.nats.variable" . }}
-      permissions: {{ get $permissions . | toRawJson }}
-    }
-    {{- end }}
-  ]
+authorization { timeout: 10 }
+# NATS checks no reply subject, so no user shares an account with the streams.
+accounts {
+  STREAMS {
+    jetstream: enabled
+    exports: [
+      # As one export, so that NATS takes an answer that heads back into this account for a loop, and drops it.
+      {service: ">"}
+      {{- range $users }}
+      {stream: "_INBOX_{{ . }}.>"}
+      {{- end }}
+    ]
+  }
+  SERVICES {
+    imports: [
+      {{- range list "$JS.API" "$JS.FC" "$KV" "gatewright.state" "gatewright.report" "gatewright.history" }}
+      {service: {account: STREAMS, subject: "{{ . }}.>"}}
+      {{- end }}
+      {{- range $users }}
+      {stream: {account: STREAMS, subject: "_INBOX_{{ . }}.>"}}
+      {{- end }}
+    ]
+    users: [
+      {{- range $users }}
+      {
+        user: {{ quote . }}
+        password: ${{ include "gatewright.nats.variable" . }}
+        permissions: {{ get $permissions . | toRawJson }}
+      }
+      {{- end }}
+    ]
+  }
 }
 {{- if gt (int .Values.nats.replicas) 1 }}
 cluster {

@@ -110,8 +110,16 @@ spec:
           {{- include "gatewright.containerSecurity" . | nindent 10 }}
           volumeMounts:
             - {name: config, mountPath: /etc/nats/config, readOnly: true}
+            {{- if $clustered }}
             {{- /* A cluster must not start on a single server's data, nor the other way round. */}}
-            - {name: data, mountPath: /data{{ if and $volume $clustered }}, subPath: cluster{{ end }}}
+            - {name: data, mountPath: /data{{ if $volume }}, subPath: cluster{{ end }}}
+            {{- else if $volume }}
+            {{- /* The streams stay in the folder of NATS's default account, where an earlier release put them. */}}
+            - {name: data, mountPath: /data/jetstream, subPath: single}
+            - {name: data, mountPath: /data/jetstream/STREAMS, subPath: jetstream/$G}
+            {{- else }}
+            - {name: data, mountPath: /data}
+            {{- end }}
             {{- if $nats.tls.enabled }}
             - {name: tls, mountPath: /etc/nats/tls, readOnly: true}
             {{- end }}
