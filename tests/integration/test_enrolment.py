@@ -2,10 +2,11 @@
 
 import base64
 import json
-import subprocess
 import time
 
 import pytest
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, utils
 
 from gatewright.fleet import lifetimes
 from gatewright.model.accounts import HOSTED_ACCOUNT, hosted_account
@@ -95,10 +96,9 @@ def short_token(cluster, seconds):
     header, claims, _ = cluster.service_account_token(*HOSTED_ACCOUNT[2:]).split(".")
     claims = json.loads(base64.urlsafe_b64decode(claims + "==")) | {"exp": int(time.time()) + seconds}
     signed = header.encode() + b"." + encoded(json.dumps(claims).encode())
-    sign = ["openssl", "dgst", "-sha256", "-sign", cluster.plane.folder / "accounts.key"]
-    return (
-        signed + b"." + encoded(subprocess.run(sign, input=signed, capture_output=True, check=True).stdout)
-    ).decode()
+    key = serialization.load_pem_private_key((cluster.plane.folder / "accounts.key").read_bytes(), None)
+    numbers = utils.decode_dss_signature(key.sign(signed, ec.ECDSA(hashes.SHA256())))
+    return (signed + b"." + encoded(b"".join(each.to_bytes(32) for each in numbers))).decode()
 
 
 def test_an_expiring_token_is_renewed_or_named_and_so_is_a_certificate(cluster, new_cluster, mesh, tmp_path):

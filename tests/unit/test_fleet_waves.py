@@ -169,6 +169,7 @@ def test_a_new_cluster_gets_the_last_good_template_at_once_and_never_a_failing_o
     world.ask(BAD)
     world.run()
     world.join("prod-3", version=None)
+    world.report("prod-3", "ClusterUnreachable")
     assert world.run() == [["prod-3"]] and world.version("prod-3") == "v1.30.1"
 
 

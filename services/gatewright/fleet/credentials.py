@@ -33,6 +33,7 @@ VALID = "CredentialsValid"
 _END = metrics.Gauge("gatewright_credentials_end_seconds", "The Unix time at which a cluster's credentials end.")
 _EXPIRING = metrics.Gauge("gatewright_credentials_expiring", "1 while a cluster's credentials need an admin.")
 _RETRY_SECONDS = (5, 600)
+_UNREAD_SECONDS = 60
 _REST_SECONDS = 300  # after a renewal, since another writer of the Secret may put its own token back at once
 
 
@@ -84,7 +85,7 @@ class Credentials:
         try:
             both = [await hosted_access(self._kube, self._settings, installation, read_only=r) for r in (False, True)]
         except AccessError:  # the installer reports it
-            return replace(found, again_at=time.time() + _RETRY_SECONDS[1])
+            return replace(found, again_at=time.time() + _UNREAD_SECONDS)
         # What a credential command gives is asked for again whenever it ends.
         for access in (each for each in dict.fromkeys(both) if each.lifetime == math.inf):
             for life in filter(None, (lifetimes.of_token(access.token), lifetimes.of_certificate(access.certificate))):

@@ -60,8 +60,8 @@ def plan(facts: Facts) -> Plan:
         for each in (facts.installations[cluster] for cluster in claims if cluster not in yielded)
     ]
     # A new cluster should not install with defaults, and be upgraded a moment later.
-    new = [each for each in members if stored.last_good and is_new(each.installation) and not each.out_of_reach]
-    others = [each for each in members if all(each is not one for one in new)]
+    fresh = {each.name for each in members if stored.last_good and is_new(each.installation)} - facts.refusals.keys()
+    new, others = [each for each in members if each.name in fresh], [each for each in members if each.name not in fresh]
 
     course = _course(
         facts, stored, Course(name, spec, rollout, False, approvals_of(facts.fleet), (), now), target, others

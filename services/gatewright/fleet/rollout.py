@@ -16,14 +16,13 @@ def current_rollout(
     """The rollout, and the template that it aims at. Raises `VersionError`."""
     written, old, annotations = dig(fleet, "spec", "template", default={}), status.rollout, annotations_of(fleet)
     same = old if old and old.asked == digest(written) else None
-    aborted = bool(same and annotations.get(ABORTED_ANNOTATION, "").strip() == same.id)
     version = _exact(written.get("version"), old, store, fixed=bool(same and (same.aborted or not same.ended)))
     template = written | ({"version": version} if version else {})
     wanted = Revision(revision=digest(template), template=template)
 
     rollout = old if old and old.revision == wanted.revision else next_rollout(old, wanted.revision, now)
     changes: Json = {"asked": digest(written), "version": version, "retry": annotations.get(RESUME_ANNOTATION)}
-    aborted = aborted and rollout is old
+    aborted = annotations.get(ABORTED_ANNOTATION, "").strip() == rollout.id
     if aborted != bool(rollout.aborted):
         changes |= {"aborted": aborted or None, "ended": None}
     if changes["retry"] != rollout.retry:
