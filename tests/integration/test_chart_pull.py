@@ -10,18 +10,22 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import threading
 import urllib.request
 
 import pytest
 
-from gatewright.helm.pull import PullError, pull
+from gatewright.helm.pull import PullError, pull, pull_gateway_api
 from gatewright.helm.runner import Helm
 from gatewright.helm.store import ChartStore, StoreError
+from gatewright.model.gateway_api import BUNDLE_VERSION, CHANNEL, RELEASE_FILE, STANDARD
+from gatewright.model.objects import merge
 from gatewright.sandbox import tools
+from gatewright.sandbox.crds import stand_ins
 from gatewright.sandbox.sample import write_sample_store
 from gatewright.sandbox.services import clean_environment, gatewright_command
-from tests.rig import wait_for
+from tests.rig import tls, wait_for
 
 VERSIONS = ("v1.30.2", "v1.30.10", "v1.30.11-rc.0", "v1.31.0")
 REMOTE = "http://charts.test"
@@ -68,7 +72,8 @@ class Handler(http.server.SimpleHTTPRequestHandler):
             return self.end_headers()
         if "base-" in self.path:
             server.before_base()
-        return super().do_GET()
+        super().do_GET()
+        return server.finished.append(self.path)
 
     do_HEAD = do_GET
 
@@ -83,6 +88,7 @@ def repository(published, tmp_path):
         ("127.0.0.1", 0), functools.partial(Handler, directory=folder.parent)
     ) as server:
         server.folder, server.requests, server.login, server.before_base = folder, [], None, lambda: None
+        server.finished = []
         server.url = f"http://127.0.0.1:{server.server_port}/charts"
         server.handle_error = lambda *_: None  # clients hang up on purpose
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
@@ -111,8 +117,7 @@ async def test_an_alias_pulls_the_newest_stable_patch_once(repository, store):
     steps = []
     pulled = await pull("1.30-latest", store, repository.url, progress=lambda *step: steps.append(step))
     assert (pulled.version, pulled.fetched, contents(store)) == ("v1.30.10", True, ["v1.30.10"])
-    size = (repository.folder / "base-1.30.10.tgz").stat().st_size
-    assert ("Downloading base v1.30.10", size, size) in steps
+    assert ("Downloading base v1.30.10", 0, None) in steps
     assert all(path.stat().st_mode & 0o004 for path in store.folder.rglob("*"))
     await assert_usable(store, "v1.30.10")
 
@@ -128,10 +133,15 @@ async def test_the_sample_and_damage_are_replaced_but_never_by_a_failed_pull(rep
     (store.folder / "v1.31.0/base.tgz").write_bytes(b"damaged")
     assert (await pull("v1.31.0", ChartStore(store.folder), repository.url)).fetched
     (repository.folder / "base-1.31.0.tgz").unlink()
-    with pytest.raises(PullError, match="HTTP 404"):
+    with pytest.raises(PullError, match=r"base-1\.31\.0\.tgz : 404"):
         await pull("v1.31.0", store, repository.url, force=True)
     assert contents(store) == ["v1.31.0"]
     await assert_usable(store, "v1.31.0")
+
+
+def index(*names):
+    entries = {name: [{"name": name, "version": "1.31.0", "urls": ["index.yaml"]}] for name in names}
+    return json.dumps({"apiVersion": "v1", "entries": entries}).encode()
 
 
 @pytest.mark.parametrize(
@@ -139,18 +149,35 @@ async def test_the_sample_and_damage_are_replaced_but_never_by_a_failed_pull(rep
     [
         ("v1.30.3", "other", b"", "has no Istio v1.30.3. Choose one of: v1.30.11-rc.0, v1.30.10, v1.30.2.$"),
         ("v1.31.0", "base-1.31.0.tgz", b"half", "does not match the digest"),
-        ("v1.31.0", "index.yaml", b"<html>Please log in</html>", "not the index of a Helm repository"),
-        ("v1.31.0", "index.yaml", b"entries: {istiod: [{version: 1.31.0, urls: [index.yaml]}]}", "no base chart"),
-        ("v1.31.0", "index.yaml", b"entries: {istiod: &a [{version: 1.31.0, urls: [index.yaml]}], base: *a}", "gzip"),
-        pytest.param("v1.31.0", "istiod-1.31.0.tgz", None, "larger than 32 MiB", id="huge"),
+        ("v1.31.0", "index.yaml", b"<html>Please log in</html>", "cannot pull the index"),
+        ("v1.31.0", "index.yaml", index("istiod"), "no base chart"),
+        ("v1.31.0", "index.yaml", index("istiod", "base"), "gzip"),
+        ("v1.31.0", "istiod-1.31.0.tgz", 33 * 2**20, "larger than 32 MiB"),
     ],
+    ids=["version", "digest", "page", "no base", "no archive", "large"],
 )
 async def test_a_bad_repository_is_named_and_leaves_nothing(repository, store, asked, name, content, message):
     path = repository.folder / name
-    os.truncate(path, 2**30) if content is None else path.write_bytes(content)
+    os.truncate(path, content) if isinstance(content, int) else path.write_bytes(content)
     with pytest.raises(PullError, match=message):
         await pull(asked, store, repository.url)
     assert contents(store) == []
+
+
+def test_helm_alone_checks_neither_digest_nor_size(repository, tmp_path, monkeypatch):
+    monkeypatch.setenv("HELM_CACHE_HOME", str(tmp_path / "cache"))
+    os.truncate(repository.folder / "base-1.31.0.tgz", 33 * 2**20)
+    helm("pull", "base", f"--repo={repository.url}", "--version=1.31.0", f"--destination={tmp_path}")
+    assert (tmp_path / "base-1.31.0.tgz").stat().st_size == 33 * 2**20
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits Helm's memory")
+async def test_helm_is_stopped_before_a_huge_answer_ends(repository, store):
+    os.truncate(repository.folder / "index.yaml", 2**31)
+    with pytest.raises(PullError, match="larger than 32 MiB"):
+        await pull("v1.31.0", store, repository.url)
+    assert repository.finished == []
 
 
 async def test_a_bad_source_or_store_is_named(store, tmp_path, published):
@@ -160,7 +187,7 @@ async def test_a_bad_source_or_store_is_named(store, tmp_path, published):
             with pytest.raises(PullError, match=r"took more than 0\.5 s"):
                 await pull("v1.31.0", store, f"{scheme}://{address}/x", timeout=0.5)
     for source, message in {
-        f"http://me:hunter2@{address}": "cannot download",
+        f"http://me:hunter2@{address}": "cannot pull the index.*connection refused",
         f"oci://{address}/x": "connection refused",
         f"oci://me:hunter2@{address}/x": "helm registry login",
         f"ftp://me:hunter2@{address}": "not a chart source",
@@ -179,10 +206,40 @@ async def test_a_bad_source_or_store_is_named(store, tmp_path, published):
 
 async def test_credentials_in_the_address_are_used_and_never_shown(repository, store):
     repository.login = b"me:hunter@2"
-    with pytest.raises(PullError, match="HTTP 401") as refused:
+    with pytest.raises(PullError, match=r"401 Unauthorized.*USER:PASSWORD") as refused:
         await pull("v1.31.0", store, repository.url.replace("//", "//me:hunter2@"))
     assert "hunter" not in str(refused.value)
     assert (await pull("v1.31.0", store, repository.url.replace("//", "//me:hunter%402@"))).fetched
+
+
+async def test_a_lone_token_in_the_address_is_used_and_never_shown(repository, store):
+    repository.login = b"hunter2:"
+    with pytest.raises(PullError, match="401") as refused:
+        await pull("v1.31.0", store, repository.url.replace("//", "//hunter3@"))
+    assert "hunter" not in str(refused.value)
+    assert (await pull("v1.31.0", store, repository.url.replace("//", "//hunter2@"))).fetched
+
+
+async def test_credentials_do_not_go_to_another_host_that_the_index_names(repository, store):
+    repository.login = b"me:hunter2"
+    helm("repo", "index", repository.folder, "--url", repository.url.replace("127.0.0.1", "localhost"))
+    with pytest.raises(PullError, match=r"localhost.*401"):
+        await pull("v1.31.0", store, repository.url.replace("//", "//me:hunter2@"))
+
+
+async def test_the_gateway_api_comes_by_the_same_rules(repository, remote, store):
+    notes = {CHANNEL: STANDARD, BUNDLE_VERSION: "v1.5.1"}
+    crd = stand_ins(["gateway.networking.k8s.io"])[0]
+    (repository.folder / "v1.5.1").mkdir()
+    (repository.folder / "v1.5.1" / RELEASE_FILE).write_text(
+        json.dumps(merge(crd, {"metadata": {"annotations": notes}}))
+    )
+    get = functools.partial(pull_gateway_api, "v1.5.1", store, timeout=60, progress=lambda *_: None, plain_http=False)
+    repository.login = b"me:hunter2"
+    source = repository.url.replace("//", "//me:hunter2@")
+    with pytest.raises(PullError, match="is plain HTTP"):
+        await get(source.replace("/charts", "/moved/charts"))
+    assert [each["metadata"]["name"] for each in (await get(source)).crds()] == [crd["metadata"]["name"]]
 
 
 @pytest.fixture
@@ -208,6 +265,29 @@ async def test_plain_http_beyond_loopback_is_refused_unless_allowed(repository, 
     assert remote()
 
 
+async def test_a_host_that_goes_around_the_proxy_is_no_exception(repository, remote, store, tmp_path, monkeypatch):
+    here = "0.0.0.0"  # this machine, but no loopback to Go or to us
+
+    class Moved(tls.Handler):
+        def do_GET(self):
+            self.send_response(307)
+            self.send_header("Location", repository.url.replace("127.0.0.1", here) + self.path)
+            self.end_headers()
+
+    tls.issue(tmp_path, "front", None, f"subjectAltName=IP:{here}")
+    for name, value in {
+        "HTTPS_PROXY": "127.0.0.1:0",
+        "NO_PROXY": here,
+        "SSL_CERT_FILE": tmp_path / "front.crt",
+    }.items():
+        monkeypatch.setenv(name, str(value))
+    with tls.https_server(tmp_path, "front", Moved) as address:
+        with pytest.raises(PullError, match=f"http://{here}.* is plain HTTP"):
+            await pull("v1.31.0", store, address.replace("127.0.0.1", here))
+        assert repository.requests == []
+        assert (await pull("v1.31.0", store, address.replace("127.0.0.1", here), plain_http=True)).fetched
+
+
 async def test_a_registry_cannot_send_helm_to_plain_http(repository, remote, store):
     with pytest.raises(PullError, match=f"{REMOTE}/v2/.* is plain HTTP"):
         await pull("v1.31.0", store, f"oci://127.0.0.1:{repository.server_port}/charts")
@@ -217,7 +297,7 @@ async def test_a_registry_cannot_send_helm_to_plain_http(repository, remote, sto
 async def test_a_redirect_on_loopback_is_followed_but_not_for_ever(repository, store):
     source = repository.url.replace("/charts", "/moved/charts")
     repository.moved_to = "/moved"
-    with pytest.raises(PullError, match="too many redirects"):
+    with pytest.raises(PullError, match="stopped after 10 redirects"):
         await pull("v1.31.0", store, source)
     repository.moved_to = ""
     assert (await pull("v1.31.0", store, source)).fetched

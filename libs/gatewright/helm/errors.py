@@ -13,3 +13,7 @@ class HelmMissing(HelmError):
 
 class HelmTimeout(HelmError):
     """A Helm run was stopped at its deadline."""
+
+
+class PullError(GatewrightError):
+    """A chart could not be pulled. The store is as it was."""

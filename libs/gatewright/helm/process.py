@@ -4,6 +4,7 @@ import asyncio
 import ctypes
 import os
 import re
+import resource
 import shutil
 import signal
 import sys
@@ -56,10 +57,12 @@ async def run(
     deadline: float | None = DEADLINE,
     variables: Mapping[str, str] | None = None,
     leading: Callable[[], bool] = lambda: True,
+    memory: int = 0,
 ) -> str:
     """Run Helm in a workspace and return what it printed. When this returns or raises, Helm has ended.
 
     A Helm that is stopped gets its grace only while `leading` is true, since a successor may start its own.
+    On Linux it may use `memory` bytes.
     """
     program = _program()
     with tempfile.TemporaryFile(dir=folder) as output, tempfile.TemporaryFile(dir=folder) as errors:
@@ -73,7 +76,7 @@ async def run(
                 env=environment(folder) | dict(variables or {}),
                 cwd=folder,
                 start_new_session=True,
-                preexec_fn=_dying_with_us(),
+                preexec_fn=_confined(memory),
             )
         except OSError as error:
             raise HelmMissing(f"cannot start {program}: {error.strerror}", _INSTALL_HELM) from error
@@ -87,11 +90,14 @@ async def run(
             ) from None
         finally:
             await _stop(process, leading)
-        if code != 0:
-            errors.seek(0)
-            raise HelmError(f"helm {arguments[0]} failed: {_cause(errors.read().decode(errors='replace'), code)}")
         output.seek(0)
-        return output.read().decode(errors="replace")
+        errors.seek(0)
+        printed, said = (file.read().decode(errors="replace") for file in (output, errors))
+        if code != 0:
+            if arguments[0] == "repo" and "\n\t" in printed:  # it prints the cause among its progress
+                said = printed.partition("\n\t")[2]
+            raise HelmError(f"helm {arguments[0]} failed: {_cause(said, code)}")
+        return printed
 
 
 async def _stop(process: asyncio.subprocess.Process, leading: Callable[[], bool]) -> None:
@@ -115,7 +121,7 @@ def _signal_group(process: asyncio.subprocess.Process, number: int) -> None:
             os.killpg(process.pid, number)
 
 
-def _dying_with_us() -> Callable[[], None] | None:
+def _confined(memory: int) -> Callable[[], None] | None:
     """Has Linux kill Helm when this process ends, even by SIGKILL. Nobody would be left to end a grace period."""
     if sys.platform != "linux":
         return None
@@ -125,6 +131,8 @@ def _dying_with_us() -> Callable[[], None] | None:
         prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
         if os.getppid() != parent:  # it ended before the request took effect
             os._exit(1)
+        if memory:
+            resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
 
     return in_child
 

@@ -4,7 +4,9 @@ import asyncio
 from dataclasses import dataclass
 from pathlib import Path
 
-from gatewright.helm.sources import MAX_DOWNLOAD_BYTES, Progress, PullError, Repository, open_source, shown
+from gatewright.helm.download import MAX_DOWNLOAD_BYTES
+from gatewright.helm.errors import PullError
+from gatewright.helm.sources import Progress, Repository, open_source, shown
 from gatewright.helm.staging import staged_entry
 from gatewright.helm.store import Chart, ChartStore, DamagedEntry, GatewayApiBundle, StoreError, yaml_files
 from gatewright.helm.workspace import workspace
@@ -86,10 +88,9 @@ async def pull_gateway_api(
 
 async def _release_files(source: str, version: str, progress: Progress, *, plain_http: bool) -> dict[str, bytes]:
     if source.startswith(("http://", "https://")):
-        releases = Repository(source, progress, plain_http=plain_http)
-        return {
-            RELEASE_FILE: await releases.download(f"{version}/{RELEASE_FILE}", f"Downloading Gateway API {version}")
-        }
+        with workspace() as scratch:
+            releases = Repository(source, scratch, progress, plain_http=plain_http)
+            return {RELEASE_FILE: await releases.file(f"{version}/{RELEASE_FILE}", f"Gateway API {version}")}
     path = Path(source).expanduser()
     try:
         files = {each.name: each for each in yaml_files(path)} if path.is_dir() else {RELEASE_FILE: path}

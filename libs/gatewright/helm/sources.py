@@ -1,45 +1,32 @@
 """Where charts come from: a Helm repository, an OCI registry or a folder."""
 
 import asyncio
-import base64
 import hashlib
 import os
 import re
 import shutil
-import sys
+import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
-from urllib.parse import unquote, urljoin, urlsplit
+from typing import Protocol
+from urllib.parse import unquote, urlsplit
 
-from gatewright.helm.errors import HelmError, HelmMissing
-from gatewright.helm.plain_http import ALLOW_IT, is_exposed, is_loopback, refusing_proxy
-from gatewright.helm.process import helm_version, run
+from gatewright.helm.download import download, is_loopback
+from gatewright.helm.errors import HelmError, HelmMissing, PullError
+from gatewright.helm.inputs import write_private
 from gatewright.helm.store import DAMAGE, ChartStore, chart_version, find_chart, read_mapping, yaml_files
-from gatewright.helm.workspace import workspace
-from gatewright.model.errors import GatewrightError
-from gatewright.model.objects import Json, dig
-from gatewright.model.redact import redact
+from gatewright.model.objects import Json
 from gatewright.model.versions import is_exact, listing, minor, newest_match
 from gatewright.model.yamltext import load_one
 
-if TYPE_CHECKING:
-    import aiohttp
-
-MAX_DOWNLOAD_BYTES = 32 * 2**20
-
-_REDIRECTS = 10
 _NO_TLS = re.compile("HTTP response to HTTPS client|does not look like a TLS handshake")  # Go's words
 _CHARTS = ("istiod", "base")
 _CHECK_SOURCE = "Check the address and the network, or name another source with --from."
 
 # What is being done, the bytes received so far, and the bytes expected if that is known.
 Progress = Callable[[str, int, int | None], None]
-
-
-class PullError(GatewrightError):
-    """A chart could not be pulled. The store is as it was."""
 
 
 class Source(Protocol):
@@ -61,7 +48,7 @@ def open_source(address: str, scratch: Path, progress: Progress, *, plain_http: 
     if parts.scheme == "file":
         return Folder(Path(unquote(parts.path)), progress)
     if valid and parts.scheme in ("http", "https"):
-        return Repository(address, progress, plain_http=plain_http)
+        return Repository(address, scratch, progress, plain_http=plain_http)
     if valid and parts.scheme == "oci":
         if "@" in parts.netloc:
             raise PullError("an OCI address cannot hold credentials", "Log in with `helm registry login` instead.")
@@ -79,10 +66,6 @@ def shown(address: str) -> str:
     return re.sub(r"(?<=://).*@", "", address).partition("?")[0]
 
 
-def _exposed(url: str) -> PullError:
-    return PullError(f"{shown(url)[:300]} is plain HTTP, so anyone on the way could change the chart", ALLOW_IT)
-
-
 def _choose(asked: str, available: Sequence[str], where: str) -> str:
     if found := newest_match(asked, available):
         return found
@@ -91,138 +74,106 @@ def _choose(asked: str, available: Sequence[str], where: str) -> str:
     raise PullError(f"{where} has no Istio {asked}", f"Choose one of: {known}." if known else _CHECK_SOURCE)
 
 
-class Repository:
+class _Remote:
+    """A source that Helm reads, with `scratch` for its workspace."""
+
+    _remedy: str
+
+    def __init__(self, address: str, scratch: Path, progress: Progress, *, plain_http: bool) -> None:
+        self._address = shown(address).partition("#")[0].rstrip("/")
+        self._scratch, self._progress, self._plain_http = scratch, progress, plain_http
+
+    async def _helm(self, what: str, result: str, *arguments: str) -> Path:
+        self._progress(f"Downloading {what}", 0, None)
+        try:
+            return await download(arguments, self._scratch, result, self._address, plain_http=self._plain_http)
+        except HelmMissing:
+            raise
+        except HelmError as error:
+            why = error.cause.removeprefix(f"helm {arguments[0]} failed: ")
+            raise PullError(f"cannot pull {what} from {self._address}: {why}", self._remedy) from error
+
+    async def _pull(self, what: str, chart: str, constraint: str, *flags: str) -> Path:
+        folder = Path(tempfile.mkdtemp(dir=self._scratch)).name
+        flags += (f"--destination={folder}", f"--version={constraint}")
+        return await self._helm(what, f"{folder}/*", "pull", *flags, "--", chart)
+
+
+class Repository(_Remote):
     """A Helm repository. Credentials in its address go to that host alone, and never on a command line."""
 
-    def __init__(self, address: str, progress: Progress, *, plain_http: bool) -> None:
+    _remedy = f"{_CHECK_SOURCE} Give credentials as in https://USER:PASSWORD@host/path."
+
+    def __init__(self, address: str, scratch: Path, progress: Progress, *, plain_http: bool) -> None:
+        super().__init__(address, scratch, progress, plain_http=plain_http)
         parts = urlsplit(address)
-        login, _, host = parts.netloc.rpartition("@")
-        self._base = parts._replace(netloc=host, path=parts.path.rstrip("/") + "/", query="", fragment="").geturl()
-        self._login = {"Authorization": "Basic " + base64.b64encode(unquote(login).encode()).decode()} if login else {}
-        self._progress = progress
-        self._plain_http = plain_http
+        login = {"username": unquote(parts.username or ""), "password": unquote(parts.password or "")}
+        # Helm passes over a login without a password, unless it is in the address.
+        url = self._address if parts.password else parts._replace(query="", fragment="").geturl()
+        self._index = scratch / "cache/repository/source-index.yaml"
         self._listed: dict[str, dict[str, Json]] = {}
+        for folder in (self._index.parent, scratch / "config"):
+            folder.mkdir(parents=True)
+        write_private(scratch / "config/repositories.yaml", {"repositories": [{"name": "source", "url": url} | login]})
 
     async def resolve(self, asked: str) -> str:
-        body = await self.download(self._base + "index.yaml", "Reading the repository's index")
+        await self._helm("the index", f"cache/repository/{self._index.name}", "repo", "update")
         try:
-            entries = (await asyncio.to_thread(load_one, body.decode("utf-8-sig")))["entries"]
+            entries = (await asyncio.to_thread(load_one, self._index.read_bytes()))["entries"]
             self._listed = {name: {chart_version(item): item for item in entries.get(name) or []} for name in _CHARTS}
         except DAMAGE as error:
-            raise PullError(f"{self._base}index.yaml is not the index of a Helm repository", _CHECK_SOURCE) from error
-        return _choose(asked, list(self._listed["istiod"]), self._base)
+            raise PullError(f"{self._address} has no index of a Helm repository", _CHECK_SOURCE) from error
+        return _choose(asked, list(self._listed["istiod"]), self._address)
 
     async def fetch(self, version: str, entry: Path) -> None:
         for name in _CHARTS:
-            urls = dig(self._listed[name], version, "urls")
-            if not urls or not isinstance(urls, list):
-                raise PullError(f"{self._base} has no {name} chart for {version}", "Mirror both istiod and base.")
-            body = await self.download(str(urls[0]), f"Downloading {name} {version}")
+            if version not in self._listed[name]:
+                raise PullError(f"{self._address} has no {name} chart for {version}", "Mirror both istiod and base.")
+            archive = await self._pull(f"{name} {version}", f"source/{name}", version[1:])
+            # Helm does not compare them: see test_helm_alone_checks_neither_digest_nor_size.
             digest = str(self._listed[name][version].get("digest") or "").removeprefix("sha256:").lower()
-            if digest and hashlib.sha256(body).hexdigest() != digest:
+            if digest and hashlib.sha256(archive.read_bytes()).hexdigest() != digest:
                 raise PullError(
-                    f"the {name} chart {version} does not match the digest in the index of {self._base}",
+                    f"the {name} chart {version} does not match the digest in the index of {self._address}",
                     "Try again. If it happens again, the repository or a proxy on the way is at fault.",
                 )
-            (entry / f"{name}.tgz").write_bytes(body)
+            shutil.move(archive, entry / f"{name}.tgz")
 
-    async def download(self, url: str, step: str) -> bytes:
-        import aiohttp  # slow to import, and only this source needs it
-
-        self._progress(step, 0, None)
-        is_index = url.endswith(".yaml")
-        try:
-            url = urljoin(self._base, url)
-            for _ in range(_REDIRECTS):  # followed here, since each may lead to plain HTTP
-                if is_exposed(url) and not self._plain_http:
-                    raise _exposed(url)
-                headers = self._login if urlsplit(url)[:2] == urlsplit(self._base)[:2] else {}
-                async with (
-                    # A proxy would take a request for loopback across the network.
-                    aiohttp.ClientSession(trust_env=not is_loopback(url), timeout=aiohttp.ClientTimeout()) as session,
-                    # An archive must arrive as it is stored, even from a server that labels it as gzip-encoded.
-                    session.get(url, headers=headers, auto_decompress=is_index, allow_redirects=False) as response,
-                ):
-                    if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
-                        return await self._read(response, url, step)
-                    url = urljoin(url, response.headers["Location"])
-        except (aiohttp.ClientError, OSError, ValueError) as error:
-            why = "the transfer broke off" if isinstance(error, aiohttp.ClientPayloadError) else str(error)
-            raise PullError(f"cannot download {shown(url)}: {redact(why)}", _CHECK_SOURCE) from error
-        raise PullError(f"cannot download {shown(url)}: too many redirects", _CHECK_SOURCE)
-
-    async def _read(self, response: "aiohttp.ClientResponse", url: str, step: str) -> bytes:
-        if response.status != 200:
-            denied = response.status in (401, 403)
-            remedy = "Give credentials, as in https://USER:PASSWORD@host/path." if denied else _CHECK_SOURCE
-            raise PullError(f"{shown(url)} answered with HTTP {response.status}", remedy)
-        body, total = bytearray(), None if "Content-Encoding" in response.headers else response.content_length
-        async for chunk in response.content.iter_chunked(2**16):
-            body += chunk
-            if max(len(body), total or 0) > MAX_DOWNLOAD_BYTES:
-                raise PullError(f"{shown(url)} is larger than {MAX_DOWNLOAD_BYTES >> 20} MiB", _CHECK_SOURCE)
-            self._progress(step, len(body), total)
-        return bytes(body)
+    async def file(self, path: str, what: str) -> bytes:
+        """Any file below the address. Helm downloads what an index lists, without looking into it."""
+        listed = {"name": "file", "version": "1.0.0", "urls": [path]}
+        write_private(self._index, {"apiVersion": "v1", "entries": {"file": [listed]}})
+        return (await self._pull(what, "source/file", "1.0.0")).read_bytes()
 
 
-class Registry:
-    """An OCI registry, read by Helm with the user's `helm registry login` or Docker credentials."""
+class Registry(_Remote):
+    """An OCI registry, read with the user's `helm registry login` or Docker credentials."""
 
-    def __init__(self, address: str, scratch: Path, progress: Progress, *, plain_http: bool) -> None:
-        self._address = address.rstrip("/")
-        self._scratch = scratch
-        self._progress = progress
-        self._plain_http = plain_http
-        self._flags = ["--plain-http"] if plain_http else []
+    _remedy = (
+        "Check the address and the version. A private registry needs `helm registry login`, "
+        "and one without TLS needs --plain-http."
+    )
 
     async def resolve(self, asked: str) -> str:
-        await helm_version()
         constraint = asked[1:] if is_exact(asked) else "~{}.{}.0".format(*minor(asked))
-        archive = await self._pull("istiod", asked, constraint)
+        self._istiod = await self._chart("istiod", asked, constraint)
         try:
-            return _choose(asked, [chart_version(read_mapping(archive, "Chart.yaml"))], self._address)
+            return _choose(asked, [chart_version(read_mapping(self._istiod, "Chart.yaml"))], self._address)
         except DAMAGE as error:
             raise PullError(f"{self._address}/istiod is not a Helm chart: {error}", _CHECK_SOURCE) from error
 
     async def fetch(self, version: str, entry: Path) -> None:
-        await self._pull("base", version, version[1:])
-        for name in _CHARTS:
-            shutil.move(self._scratch / f"{name}.tgz", entry)
+        shutil.move(await self._chart("base", version, version[1:]), entry / "base.tgz")
+        shutil.move(self._istiod, entry / "istiod.tgz")
 
-    async def _pull(self, name: str, version: str, constraint: str) -> Path:
-        self._progress(f"Downloading {name} {version}", 0, None)
-        arguments = ["pull", *self._flags, f"--version={constraint}", "--", f"{self._address}/{name}"]
-        async with AsyncExitStack() as stack:
-            folder, refused = stack.enter_context(workspace()), list[str]()
-            guard = {} if self._plain_http else await stack.enter_async_context(refusing_proxy(refused))
-            try:  # the pull as a whole has a timeout, so this run needs none
-                await run(arguments, folder, deadline=None, variables=_registry_login() | guard)
-            except HelmMissing:
-                raise
-            except HelmError as error:
-                if refused:
-                    raise _exposed(refused[0]) from error
-                why = error.cause.removeprefix("helm pull failed: ")
-                if _NO_TLS.search(why) and is_loopback(self._address) and not self._flags:
-                    self._flags = ["--plain-http"]
-                    return await self._pull(name, version, constraint)
-                raise PullError(
-                    f"cannot pull {name} {version} from {self._address}: {why}",
-                    "Check the address and the version. A private registry needs `helm registry login`, "
-                    "and one without TLS needs --plain-http.",
-                ) from error
-            archive = next(folder.glob("*.tgz"), None)
-            if archive is None:
-                raise PullError(f"{self._address}/{name} is not a Helm chart", _CHECK_SOURCE)
-            return Path(shutil.move(archive, self._scratch / f"{name}.tgz"))
-
-
-def _registry_login() -> dict[str, str]:
-    """The one piece of the user's Helm state that a pull needs."""
-    usual = "~/Library/Preferences" if sys.platform == "darwin" else "~/.config"
-    home = os.environ.get("HELM_CONFIG_HOME") or os.path.join(os.environ.get("XDG_CONFIG_HOME") or usual, "helm")
-    path = os.environ.get("HELM_REGISTRY_CONFIG") or os.path.expanduser(os.path.join(home, "registry", "config.json"))
-    return {"HELM_REGISTRY_CONFIG": os.path.abspath(path)} if os.path.isfile(path) else {}
+    async def _chart(self, name: str, version: str, constraint: str) -> Path:
+        pull = partial(self._pull, f"{name} {version}", f"{self._address}/{name}", constraint)
+        try:
+            return await pull(f"--plain-http={self._plain_http}")
+        except PullError as error:
+            if _NO_TLS.search(error.cause) and is_loopback(self._address):
+                return await pull("--plain-http")
+            raise
 
 
 class Folder:
