@@ -16,6 +16,7 @@ from urllib.parse import unquote, urlsplit
 from gatewright.helm.download import download, is_loopback
 from gatewright.helm.errors import HelmError, HelmMissing, PullError
 from gatewright.helm.inputs import write_private
+from gatewright.helm.process import helm_version
 from gatewright.helm.store import DAMAGE, ChartStore, chart_version, find_chart, read_mapping, yaml_files
 from gatewright.model.objects import Json
 from gatewright.model.versions import is_exact, listing, minor, newest_match
@@ -117,7 +118,8 @@ class Repository(_Remote):
         write_private(scratch / "config/repositories.yaml", {"repositories": [{"name": "source", "url": url} | login]})
 
     async def resolve(self, asked: str) -> str:
-        await self._helm("the index", f"cache/repository/{self._index.name}", "repo", "update")
+        strict = ["--fail-on-repo-update-fail"] if (await helm_version()).startswith("v3.") else []
+        await self._helm("the index", f"cache/repository/{self._index.name}", "repo", "update", *strict)
         try:
             entries = (await asyncio.to_thread(load_one, self._index.read_bytes()))["entries"]
             self._listed = {name: {chart_version(item): item for item in entries.get(name) or []} for name in _CHARTS}
