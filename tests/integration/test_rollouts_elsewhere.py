@@ -10,7 +10,7 @@ from gatewright.model.names import Names
 from gatewright.sandbox import olm_part
 from tests.integration.test_console_page import CHROMIUM, browser  # noqa: F401
 from tests.rig import played_pods, rollouts, wait_for
-from tests.rig.played_node import PlayedNode
+from tests.rig.played_node import played_node
 from tests.rig.rollout_scene import LOUDER, MINUTES, Scene, scene  # noqa: F401
 
 pytestmark = pytest.mark.slow
@@ -27,7 +27,7 @@ def test_a_hosted_cluster_is_rolled_out_under_its_own_account(cluster, new_clust
     cluster.create(
         {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"kubeconfig": kubeconfig}}
     )
-    with PlayedNode(edge):
+    with played_node(edge):
         mesh.serve()
         scene = Scene(edge, cluster, mesh, "edge", kubeconfigSecretRef={"name": "edge"}).serve()
         before = scene.proxies()
@@ -53,7 +53,7 @@ def test_a_hosted_cluster_is_rolled_out_under_its_own_account(cluster, new_clust
 def test_in_olm_mode_the_gateways_still_move_one_by_one_and_a_failure_halts(cluster, mesh):
     cluster.install_crds("installation", "olm")
     olm_part.prepare(cluster, Names())
-    with PlayedNode(cluster, also=lambda: olm_part.play(cluster, Names())):
+    with played_node(cluster, also=lambda: olm_part.play(cluster, Names())):
         mesh.serve(mode="olm")
         scene = Scene(cluster, cluster, mesh).serve()
         before = scene.proxies()

@@ -36,7 +36,7 @@ class Sandbox(Process):
                 pytest.fail(f"the sandbox exited with {self.returncode}:\n{self.output()}")
             return re.search(pattern, self.output())
 
-        return wait_for(found, pattern, timeout=2 * TIMEOUT, explain=self.output)
+        return wait_for(found, pattern, timeout=3 * TIMEOUT, explain=self.output)
 
     def processes(self):
         """Command lines by pid, of all that it started: they inherit its TMPDIR."""
@@ -76,10 +76,15 @@ def test_it_installs_hands_over_repairs_and_leaves_nothing_after_ctrl_c(start):
     assert_in_order(
         sandbox.output(),
         "SAMPLE chart",
+        "the sandbox plays the node, istiod and the proxies",
         "created gatewayclass openshift-default",
         "created deployment istiod-openshift-gateway",
-        "no node.*marks istiod available",
         "ControllerReady=True",
+        "istiod .played. +creates Deployment web-openshift-default",
+        "NoReadyEndpoints",
+        "UpgradeHeld.*shop.example.com on Gateway shop/web would lose its listener",
+        "MovingGateways",
+        "shop/web +Moved",
         f"Console +http://127.0.0.1:{sandbox.port}",
     )
     assert re.search(r"ControllerInstalled=True.*v1\.29\.6", sandbox.output())

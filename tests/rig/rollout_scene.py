@@ -4,7 +4,7 @@ import pytest
 
 from tests.rig import rollouts, wait_for
 from tests.rig.gateways import APPS, LOCAL, installation, judge_route, make_gateway
-from tests.rig.played_node import PlayedNode
+from tests.rig.played_node import played_node
 
 LOUDER = {"global": {"proxy": {"logLevel": "info"}}}
 MINUTES = 180
@@ -76,7 +76,7 @@ class Scene:
 @pytest.fixture
 def scene(cluster, mesh):
     cluster.install_crds("installation")
-    with PlayedNode(cluster):
+    with played_node(cluster):
         made = Scene(cluster, cluster, mesh)
         made.process = mesh.serve(lease_seconds=5)
         yield made.serve()

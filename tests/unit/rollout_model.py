@@ -17,8 +17,8 @@ from gatewright.model.objects import Ref, dig, digest, generation_of, labels_of,
 from gatewright.model.rollout import read_rollout, rollout_config_map
 from gatewright.model.tasks import stop
 from gatewright.sandbox.istiod_part import PlayedIstiod
+from gatewright.sandbox.pods import PlayedPods
 from tests.rig.objects import GATEWAY_API
-from tests.rig.played_pods import PlayedPods
 from tests.unit.cluster_model import ModelHelm, ModelKube
 from tests.unit.test_convergence import LOCAL, NAMES, WATCHED, Publisher, Simulation
 from tests.unit.virtual_time import VirtualLoop

@@ -10,7 +10,7 @@ import orjson
 from gatewright.sandbox.api import Api, ApiError, Object
 from gatewright.sandbox.control_plane import ADMIN
 from gatewright.sandbox.screen import Screen
-from gatewright.sandbox.stack import OWN_USER
+from gatewright.sandbox.stack import NODE_USER, OWN_USER
 
 _VERBS = {"create": "created", "update": "updated", "patch": "updated", "delete": "deleted"}
 _QUESTIONS = ("authorization.k8s.io", "authentication.k8s.io")
@@ -29,6 +29,7 @@ class Write:
 class Commentary:
     def __init__(self, api: Api, audit_log: Path, screen: Screen) -> None:
         self._api, self._audit_log, self._screen = api, audit_log, screen
+        self.only: tuple[str, ...] = ()  # the resources whose writes are told; empty means all
         self._offset = audit_log.stat().st_size
         self._conditions: dict[tuple[str, str], tuple[str, ...]] = {}
         self._events: set[tuple[str, int]] = set()
@@ -61,8 +62,8 @@ class Commentary:
             if entry["user"].get("username") == OWN_USER:  # it speaks for itself
                 if until_own:
                     break
-            elif write := _write(entry):
-                shown.append(write)
+            elif entry["user"].get("username") != NODE_USER and (write := _write(entry)):
+                shown += [write] if write.resource in self.only or not self.only else []
         for (who, verb, resource), alike in groupby(shown, lambda write: (write.who, write.verb, write.resource)):
             names = list(dict.fromkeys(write.name for write in alike))
             if len(names) == 1:
@@ -75,7 +76,7 @@ class Commentary:
         for event in sorted(events, key=lambda event: int(event["metadata"]["resourceVersion"])):
             key = (event["metadata"]["uid"], event.get("count") or 1)
             self._events.add(key)
-            if key not in told and event.get("involvedObject", {}).get("kind") != "IPAddress":
+            if key not in told and str(event.get("reportingComponent")).startswith("gatewright"):
                 style = "yellow" if event.get("type") == "Warning" else "bold"
                 self._screen.tell("status", f"Event {event.get('reason')}", style, event.get("message", ""))
 

@@ -12,9 +12,11 @@ from gatewright.model.errors import GatewrightError
 from gatewright.model.gates import Gate, is_on
 from gatewright.model.settings import Settings, split_address
 from gatewright.sandbox.api import ApiError
+from gatewright.sandbox.kubelet import kubelet
+from gatewright.sandbox.node import PlayedNode
 from gatewright.sandbox.processes import free_port
 from gatewright.sandbox.screen import Screen
-from gatewright.sandbox.stack import Stack
+from gatewright.sandbox.stack import NODE_USER, Stack
 from gatewright.sandbox.tour import Tour
 
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -48,12 +50,17 @@ def run_sandbox(settings: Settings, once: bool) -> int:
 def _tell_the_story(stack: Stack, screen: Screen, once: bool) -> int:
     try:
         stack.start()
-        tour = Tour(stack, screen)
-        tour.install()
-        if once:
-            tour.repair()
-        else:
-            tour.hand_over()
+        node = PlayedNode(stack.plane.client(NODE_USER), stack.settings.names)
+        with kubelet(stack.plane.client(NODE_USER), stack.plane.folder / "certs", node.routes()):
+            tour = Tour(stack, screen, node)
+            tour.install()
+            tour.serve_a_host()
+            if stack.settings.mode != "olm":  # the operator can neither rehearse nor go back
+                tour.upgrade()
+            if once:
+                tour.repair()
+            else:
+                tour.hand_over()
     except KeyboardInterrupt:
         return 130 if once else 0
     except (ApiError, ConnectionError) as error:

@@ -18,11 +18,12 @@ from gatewright.sandbox.chart_choice import choose_chart
 from gatewright.sandbox.control_plane import ControlPlane
 from gatewright.sandbox.crds import install_crds, stand_ins
 from gatewright.sandbox.nats_server import NatsServer
+from gatewright.sandbox.node import CONTROLLERS
 from gatewright.sandbox.processes import StartError, last_words, wait_until_up
 from gatewright.sandbox.screen import Screen
 from gatewright.sandbox.services import SERVICES, Service, clean_environment
 
-OWN_USER = "sandbox"
+OWN_USER, NODE_USER = "sandbox", "node"
 
 # The user's other settings reach the services. These would point them at something outside the sandbox.
 _OURS_TO_SET = ("nats_", "http", "schema_dir", "chart_source")
@@ -37,7 +38,9 @@ class Stack:
         self.folder, self.settings = folder, settings
         self.logs = folder / "logs"
         self.console_url = f"http://127.0.0.1:{console_port}"
-        self.plane = ControlPlane(folder / "cluster", admins=[OWN_USER, *SERVICES], audit=True, audit_reads=False)
+        self.plane = ControlPlane(
+            folder / "cluster", admins=[OWN_USER, NODE_USER, *SERVICES], audit=True, audit_reads=False
+        )
         self.services: list[Service] = []
         self._nats = NatsServer(folder / "nats")
         self._screen = screen
@@ -87,14 +90,14 @@ class Stack:
             self._restarted[service.name] = time.monotonic()
             service.start_again()
 
+    def users_variables(self) -> dict[str, str]:
+        own = {"KUBECONFIG": str(self.plane.kubeconfig()), "GATEWRIGHT_HTTP": f"127.0.0.1:{self._console_port}"}
+        return self._settings_as_variables() | own
+
     def write_shell_file(self) -> Path:
         """A file to source, after which kubectl, helm and gatewright all talk to the sandbox."""
         programs = [sysconfig.get_path("scripts"), *(str(p.parent) for p in tools.ensure(["kubectl", "helm"]).values())]
-        variables = self._settings_as_variables() | {
-            "KUBECONFIG": str(self.plane.kubeconfig()),
-            "GATEWRIGHT_HTTP": f"127.0.0.1:{self._console_port}",
-        }
-        lines = [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
+        lines = [f"export {name}={shlex.quote(value)}" for name, value in self.users_variables().items()]
         lines.append(f'export PATH={shlex.quote(os.pathsep.join(dict.fromkeys(programs)))}:"$PATH"')
         path = self.folder / "env"
         path.write_text("\n".join(lines) + "\n")
@@ -117,9 +120,9 @@ class Stack:
             make_namespace(self.api, name)
         if olm:
             olm_part.prepare(self.api, self.settings.names, self.settings.operator_catalog)
-        self.plane.start_controllers()
+        self.plane.start_controllers(*CONTROLLERS)
         apis = "Gateway API and OLM" if olm else "Gateway API"
-        self._screen.tell(OWN_USER, f"Installed the Installation CRD, and stand-ins for the {apis} CRDs")
+        self._screen.tell(OWN_USER, f"Installed Gatewright's CRDs, and stand-ins for the {apis} CRDs")
 
     def _start_services(self) -> None:
         self.logs.mkdir()

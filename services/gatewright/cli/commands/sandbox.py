@@ -12,11 +12,11 @@ app = typer.Typer()
 
 @app.command()
 def sandbox(
-    once: Annotated[bool, typer.Option("--once", help="Install, repair one deletion, and exit.")] = False,
+    once: Annotated[bool, typer.Option("--once", help="Show the whole tour and one repair, and exit.")] = False,
     mode: Annotated[Mode | None, typer.Option(help="How Istio is installed. OLM's own part is played.")] = None,
     config: options.ConfigOption = None,
 ) -> None:
-    """Run a local control plane, NATS and every service, create a GatewayClass, and show what follows.
+    """Run a local control plane, NATS and every service, and show an install, a Gateway and two upgrades.
 
     It needs no root and no Docker, and never uses your kubeconfig. Ctrl-C leaves nothing running.
     """
