@@ -16,8 +16,7 @@ from gatewright.schema.discovery import (
     Discovery,
     DocumentLink,
     group_version,
-    parse_discovery,
-    parse_index,
+    parse_indexes,
 )
 from gatewright.schema.documents import Document, Documents
 from gatewright.schema.store import SchemaFile, Stored
@@ -125,9 +124,8 @@ class Builder:
 
     async def _read_indexes(self) -> dict[str, DocumentLink]:
         try:
-            core = parse_discovery(await self._kube.raw("/api", accept=DISCOVERY_ACCEPT))
-            discovery = core | parse_discovery(await self._kube.raw("/apis", accept=DISCOVERY_ACCEPT))
-            links = parse_index(await self._kube.raw("/openapi/v3"), discovery)
+            core, groups = [await self._kube.raw(path, accept=DISCOVERY_ACCEPT) for path in ("/api", "/apis")]
+            discovery, links = parse_indexes(core, groups, await self._kube.raw("/openapi/v3"))
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise GatewrightError(f"cannot read discovery or the OpenAPI index: {error}") from error
         if "v1" not in links:

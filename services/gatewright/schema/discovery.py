@@ -1,6 +1,7 @@
 """What the API server says it serves: aggregated discovery, and the index of OpenAPI documents."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs, urlsplit
 
@@ -36,6 +37,13 @@ class DocumentLink(NamedTuple):
 
 def group_version(group: str, version: str) -> str:
     return f"{group}/{version}" if group else version
+
+
+@lru_cache(maxsize=8)
+def parse_indexes(core: bytes, groups: bytes, index: bytes) -> tuple[Discovery, dict[str, DocumentLink]]:
+    """Most scans find what the last one found, and clusters are alike. Do not change the result."""
+    discovery = parse_discovery(core) | parse_discovery(groups)
+    return discovery, parse_index(index, discovery)
 
 
 def parse_discovery(body: bytes) -> Discovery:

@@ -1,11 +1,13 @@
 """A cluster's OpenAPI documents, each fetched only when its hash in the index changes."""
 
 import asyncio
+import hashlib
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from gatewright.kube.client import Kube
 from gatewright.model.errors import GatewrightError
@@ -29,6 +31,11 @@ class Document:
 
     def kinds(self, name: str) -> set[str]:
         return {kind for definition in self.definitions.values() for gv, kind in definition.kinds if gv == name}
+
+
+# Clusters of one version serve the same documents. Only one whose bytes had that hash is here, since another cluster's
+# word for it must not decide what this cluster's file says.
+_by_hash: WeakValueDictionary[str, Document] = WeakValueDictionary()
 
 
 class Documents:
@@ -59,6 +66,9 @@ class Documents:
                     self.broken[name] = "it has left the OpenAPI index"
             elif held and link.hash and held.hash == link.hash:
                 self.broken.pop(name, None)
+            elif name not in aggregated and (same := _by_hash.get(link.hash)):
+                self.held[name] = _by_hash[link.hash] = Document(link.hash, dict(same.definitions))
+                self.broken.pop(name, None)
             elif name not in aggregated:
                 await self.fetch(name, link)
             elif name not in self._fetching and time.monotonic() >= self._retry_at.get(name, 0):
@@ -71,12 +81,22 @@ class Documents:
 
     async def fetch(self, name: str, link: DocumentLink) -> None:
         self.fetches += 1
+        sha512 = hashlib.sha512()
+
+        async def hashed(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+            async for chunk in chunks:
+                sha512.update(chunk)
+                yield chunk
+
         try:
             async with self._kube.transport.open("GET", link.path, headers=_HEADERS, seconds=_FETCH_SECONDS) as answer:
-                definitions = await read_definitions(answer.content.iter_chunked(_BLOCK), "components", "schemas")
+                chunks = hashed(answer.content.iter_chunked(_BLOCK))
+                definitions = await read_definitions(chunks, "components", "schemas")
         except ValueError as error:
             raise GatewrightError(f"cannot read the OpenAPI document of {name}: {error}") from error
         self.held[name] = Document(link.hash, definitions)
+        if sha512.hexdigest() == link.hash.lower():
+            _by_hash[link.hash] = self.held[name]
         self.broken.pop(name, None)
 
     async def close(self) -> None:
