@@ -24,6 +24,8 @@ from gatewright.model.tasks import first_of, until_next_tick, wait_up_to
 
 log = structlog.get_logger()
 
+_CLAIM_PAUSE = 10  # times as long as the claim took, which shows how busy the event loop is
+
 
 class Lease:
     def __init__(self, cluster: str, valid: Callable[[], bool]) -> None:
@@ -223,6 +225,7 @@ class Leases:
             ours_first = self._standby(cluster) == identity if orphaned else len(self.held) < share
             if not ours_first and unclaimed < self._term / 6:
                 continue
+            began = time.monotonic()
             won = await self._write_key(key, known.sequence if known else 0, cluster)
             if won and identity == self._members.identity and not granted.done():
                 self.held[cluster] = lease = Lease(cluster, self._members.valid)
@@ -230,6 +233,8 @@ class Leases:
                 granted.set_result(lease)
                 self.moved.set()
                 self._members.renew_now.set()
+                # Starting on many clusters at once could stall us past the term, and all would start again.
+                await asyncio.sleep(min(_CLAIM_PAUSE * (time.monotonic() - began), self._term / 6))
 
     def _shed_load(self) -> None:
         peers = self._peers()

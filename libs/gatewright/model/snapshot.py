@@ -190,9 +190,10 @@ class Snapshot:
         """False once every watcher that ever reported has gone silent."""
         return not self._markers or any(now - at <= m.interval * MISSED_HEARTBEATS for m, at in self._markers.values())
 
-    def mismatches(self) -> dict[str, str]:
+    def mismatches(self, kinds: Iterable[str] | None = None) -> dict[str, str]:
         """The kinds whose events do not add up to what their watcher published, with that epoch."""
-        return {key: view.status.epoch for key, view in self._views.items() if view.status.epoch and not view.whole}
+        views = ((key, self._view(key)) for key in (self._views if kinds is None else kinds))
+        return {key: view.status.epoch for key, view in views if view.status.epoch and not view.whole}
 
     def _view(self, key: str) -> _KindView:
         if key not in self._views:

@@ -46,13 +46,16 @@ class Mirror:
         self._bus, self._local, self._listener = bus, local_cluster, listener
         self._kinds = {kind.key: kind for kind in kinds}
         self._groups = sorted({*markers, *(kind.watcher for kind in self._kinds.values())})
+        self._of_group: dict[str, dict[str, Kind]] = {
+            g: {key: kind for key, kind in self._kinds.items() if kind.watcher == g} for g in self._groups
+        }
         self._management_kinds = [kind for kind in self._kinds.values() if kind.management_only]
         self._management_states: list[Sync] = []
-        self._readers = {group: self._reader(group) for group in self._groups}
+        self._readers: dict[str, Following] = {group: self._reader(group) for group in self._groups}
         self.roster = Roster()
         self.narrow(None)
         self._snapshots: dict[str, Snapshot] = {}
-        self._states: dict[str, list[Sync]] = {}
+        self._states: dict[str, dict[str, list[Sync]]] = {}  # by cluster and group
         self._mismatched: dict[str, dict[str, str]] = {}
         self._touched: set[str] = set()  # clusters with a message since the last review
         self._silent_at: dict[tuple[str, str], float] = {}  # by cluster and group, unless a marker comes first
@@ -75,16 +78,15 @@ class Mirror:
         return self.syncs(cluster, [kind])[0]
 
     def syncs(self, cluster: str, kinds: Iterable[Kind]) -> list[Sync]:
-        now, readers = time.monotonic(), self._readers.items() if self._bus.connected else ()
-        synced = {group for group, reader in readers if reader.synced(cluster)}
-        synced_at_home = {group for group, reader in readers if reader.synced(self._local)}
-        local, own = self.snapshot(self._local), self.snapshot(cluster)
-        return [
-            (local if kind.management_only else own).sync(kind, now)
-            if kind.watcher in (synced_at_home if kind.management_only else synced)
-            else Sync("syncing", self._bus.problem or "catching up with the bus")
-            for kind in kinds
-        ]
+        now, connected = time.monotonic(), self._bus.connected
+        local, own, syncs = self.snapshot(self._local), self.snapshot(cluster), []
+        for kind in kinds:
+            name, snapshot = (self._local, local) if kind.management_only else (cluster, own)
+            if connected and (reader := self._readers.get(kind.watcher)) and reader.synced(name):
+                syncs.append(snapshot.sync(kind, now))
+            else:
+                syncs.append(Sync("syncing", self._bus.problem or "catching up with the bus"))
+        return syncs
 
     def waiting_for(self, cluster: str, kinds: Collection[Kind]) -> str:
         """Empty when all those kinds are synced or absent; else what is missing and why."""
@@ -98,8 +100,7 @@ class Mirror:
     def narrow(self, scope: Scope) -> None:
         """Reads only those clusters, and the local one."""
         for group, reader in self._readers.items():
-            kinds = [kind for kind in self._kinds.values() if kind.watcher == group]
-            if group not in self._markers and all(kind.management_only for kind in kinds):
+            if group not in self._markers and all(kind.management_only for kind in self._of_group[group].values()):
                 reader.narrow(frozenset([self._local]))
             else:
                 reader.narrow(None if scope is None else scope | {self._local})
@@ -129,8 +130,7 @@ class Mirror:
         )
 
     def _subject(self, group: str, cluster: str | None) -> str:
-        folded = any(kind.watcher == group for kind in self._kinds.values())
-        return (subjects.state if folded else subjects.marker)(group, cluster)
+        return (subjects.state if self._of_group[group] else subjects.marker)(group, cluster)
 
     def _on_synced(self, which: str | None) -> None:
         for cluster in {self._local, *self._snapshots} if which is None else {which}:
@@ -174,20 +174,21 @@ class Mirror:
         envelope = self._bus.decode(stored.subject, stored.body, Marker)
         if envelope is None or stored.subject != subjects.marker(group, envelope.cluster):
             return
-        keys = [key for key, kind in self._kinds.items() if kind.watcher == group]
         heard_at = stored.heard_at
-        deltas = self.snapshot(envelope.cluster).mark(group, envelope.data, heard_at, keys)
+        deltas = self.snapshot(envelope.cluster).mark(group, envelope.data, heard_at, self._of_group[group])
         self._silent_at[envelope.cluster, group] = heard_at + envelope.data.interval * MISSED_HEARTBEATS
-        if self.snapshot(envelope.cluster).mismatches():
+        if self.snapshot(envelope.cluster).mismatches(self._of_group[group]):
             self._touched.add(envelope.cluster)
         if deltas:
             self._tell(envelope.cluster, deltas, Cause(f"the {group} watcher listed the cluster"))
-        self._announce(envelope.cluster)
+        self._announce(envelope.cluster, group)
 
-    def _announce(self, cluster: str) -> None:
-        states = self.syncs(cluster, self._kinds.values())
-        if states != self._states.get(cluster):
-            self._states[cluster] = states
+    def _announce(self, cluster: str, group: str = "") -> None:
+        known = self._states.setdefault(cluster, {})
+        groups = [group] if group else self._groups
+        states = {each: self.syncs(cluster, self._of_group[each].values()) for each in groups}
+        if any(known.get(each) != states[each] for each in states):
+            known |= states
             self._listener(cluster, (), Cause("a watch's state changed"))
         # Every cluster rests on the management cluster's Installations and Secrets, but on none of its other kinds.
         if (

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NoReturn
 
@@ -10,7 +11,7 @@ import structlog
 
 from gatewright.bus import subjects
 from gatewright.bus.bus import Bus
-from gatewright.bus.errors import BusError, TooLarge
+from gatewright.bus.errors import BusError, NoAnswer, TooLarge
 from gatewright.bus.leases import Lease
 from gatewright.model.events import Change, Key, KindStatus, Marker, SyncState, checksum_term
 from gatewright.model.kind import Group, Kind
@@ -23,6 +24,7 @@ log = structlog.get_logger()
 
 # Waiting for an acknowledgement this often keeps a burst from outrunning the stream.
 _ACKNOWLEDGE_EVERY = 200
+_RETRY_SECONDS = 0.1
 _OVERSIZED_KEEPS_BYTES = 64 * 1024
 
 
@@ -109,17 +111,25 @@ class Feed:
         change = Change(kind=kind.key, namespace=key[0], name=key[1], object=obj, writer=writer, **ledger.position())
         subject = subjects.change(self._group, self.cluster, kind.key, *key)
         send = self._bus.send if ledger.serial % _ACKNOWLEDGE_EVERY else self._bus.store
-        try:
-            await send(subject, self.cluster, change, cause)
-        except TooLarge as error:
-            log.warning(
-                "left out fields of an object too large for the bus", kind=kind.key, name=key[1], error=str(error)
-            )
-            change.object = _smallest_fields(obj or {})
-            await send(subject, self.cluster, change, cause)
+        with suppress(NoAnswer):  # if it was lost, readers notice and ask again
+            try:
+                await send(subject, self.cluster, change, cause)
+            except TooLarge as error:
+                log.warning(
+                    "left out fields of an object too large for the bus", kind=kind.key, name=key[1], error=str(error)
+                )
+                change.object = _smallest_fields(obj or {})
+                await send(subject, self.cluster, change, cause)
 
     async def mark(self) -> None:
         """Call once before anything is published, since all that is older than the first marker gets cleared."""
+        # A late answer may only mean that we are busy, and listing everything again would make that worse.
+        while True:
+            with suppress(NoAnswer):
+                return await self._send_marker()
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _send_marker(self) -> None:
         self._lease.check()
         self._news.clear()
         self._number += 1
@@ -166,6 +176,11 @@ class Feed:
     async def _clear_inherited(self) -> None:
         """Of a kind that we could not list, they are the best that anyone knows."""
         listed = {key for key in self._inherited if self.progress[key].ledger.epoch}
-        for kind in [""] if listed == self.progress.keys() else sorted(listed):
-            await self._bus.purge(subjects.state(self._group, self.cluster, kind), self._first_sequence)
+        if not listed:
+            return
+        stored = set(await self._bus.stored_subjects(subjects.STATE, subjects.state(self._group, self.cluster)))
+        stored -= {subjects.change(self._group, self.cluster, k, *key) for k in listed for key in self.space.objects[k]}
+        # One by one: after a purge with a wildcard, NATS 2.9 moves on the readers of other clusters too.
+        for subject in [each for each in stored if subjects.kind_in(each) in listed]:
+            await self._bus.purge(subject, self._first_sequence)
         self._inherited -= listed

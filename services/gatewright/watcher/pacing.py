@@ -5,7 +5,6 @@ all again.
 """
 
 import asyncio
-import time
 from collections.abc import Iterable
 
 from gatewright.model.tasks import first_of
@@ -13,8 +12,9 @@ from gatewright.watcher.feed import Feed
 from gatewright.watcher.watch import Watch
 
 _AT_ONCE = 3
-_LONGEST_TURN_SECONDS = 1  # so that a cluster that does not answer holds up no other
-_POLL_SECONDS = 0.01
+# A cluster that does not answer holds up no other for long. Counting polls, a turn lasts longer on a busy event loop.
+_LONGEST_TURN_POLLS = 50
+_POLL_SECONDS = 0.02
 
 _turns = asyncio.Semaphore(_AT_ONCE)  # for all groups of the process
 
@@ -26,8 +26,9 @@ async def run_in_turn(feed: Feed, watches: Iterable[Watch]) -> None:
     async def hold_turn() -> None:
         async with _turns:
             began.set()
-            end = time.monotonic() + _LONGEST_TURN_SECONDS
-            while time.monotonic() < end and any(each.state == "syncing" for each in feed.progress.values()):
+            for _ in range(_LONGEST_TURN_POLLS):
+                if not any(each.state == "syncing" for each in feed.progress.values()):
+                    break
                 await asyncio.sleep(_POLL_SECONDS)
         await asyncio.Event().wait()
 
