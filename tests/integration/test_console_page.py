@@ -17,6 +17,7 @@ from tests.rig.console import (
     install,
     write_history,
 )
+from tests.rig.fleets import SHOPS, apply_fleet
 from tests.rig.gateways import judge_route, serve_gateway
 from tests.rig.olm import put
 from tests.unit import endpoint_objects
@@ -288,3 +289,21 @@ def test_it_says_when_the_console_is_away_and_comes_back_by_itself(page, console
     console.restart(wait=False)
     expect(page.locator("#link")).to_have_text("Live")
     expect(page.locator("#problem")).to_be_hidden()
+
+
+def test_a_fleet_shows_its_waves_and_its_messages_stay_text(page, console, module_cluster):
+    module_cluster.install_crds("installation")
+    page.goto(console.url)
+    expect(page.locator("#heading")).to_contain_text("Ready")
+    apply_fleet(module_cluster, selector={"matchLabels": {"team": "shop"}}, waves=[{"name": "canary"}])
+    page.locator("#fleets a").click()
+    expect(page.locator("#fleet-page")).to_contain_text("NoClusters")
+    expect(page.locator("#fleet-page tbody tr")).to_have_text([re.compile("canaryDone"), re.compile("restDone")])
+    expect(page.locator("#heading")).to_be_hidden()
+    module_cluster.patch(*SHOPS, {"spec": {"selector": {"matchLabels": {"team": MARKUP}}}})
+    expect(page.locator("#fleet-page .notice")).to_contain_text(MARKUP)
+    assert page.locator("#fleet-page img").count() == 0
+    module_cluster.delete(*SHOPS)
+    expect(page.locator("#fleet-page")).to_contain_text("There is no Fleet of this name.")
+    page.locator("#fleet a").click()
+    expect(page.locator("#classes")).to_be_visible()

@@ -14,7 +14,15 @@ from fastapi.security import HTTPBearer
 from gatewright.console.auth import Auth
 from gatewright.console.history import HistoryQuery
 from gatewright.console.responses import encoded, error_response, json_response
-from gatewright.console.shapes import ClusterDetail, ClusterSnapshot, ErrorBody, Fleet, HistoryPage, UnknownCluster
+from gatewright.console.shapes import (
+    ClusterDetail,
+    ClusterSnapshot,
+    ErrorBody,
+    Fleet,
+    FleetList,
+    HistoryPage,
+    UnknownCluster,
+)
 from gatewright.console.views import Views
 from gatewright.health.why.target import BadTarget
 from gatewright.model.endpoints import EndpointPage, EndpointQuery
@@ -43,6 +51,10 @@ def mount_api(app: FastAPI, views: Views, auth: Auth) -> None:
     @api.get("/clusters", response_model=Fleet, summary="Every cluster, and the health of the services")
     async def clusters() -> Response:
         return json_response(await views.fleet())
+
+    @api.get("/fleets", response_model=FleetList, summary="Every Fleet, with its waves")
+    async def fleets() -> Response:
+        return json_response(await views.fleets())
 
     @api.get("/clusters/{name}", response_model=ClusterDetail, summary="One cluster, with its objects and watches")
     async def cluster(name: Name) -> Response:
@@ -84,7 +96,7 @@ def mount_api(app: FastAPI, views: Views, auth: Auth) -> None:
 
     @api.get(
         "/events",
-        summary="Server-sent events: fleet, problem and ping; with a cluster also cluster and history",
+        summary="Server-sent events: fleet, fleets, problem and ping; with a cluster also cluster and history",
         response_class=Response,
         responses={200: {"content": {"text/event-stream": {}}}},
     )

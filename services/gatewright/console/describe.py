@@ -28,6 +28,7 @@ from gatewright.model.conditions import (
     UNDER_WAY,
     Condition,
 )
+from gatewright.model.inheritance import fleet_of
 from gatewright.model.kind import Kind
 from gatewright.model.names import Names
 from gatewright.model.objects import Json, dig, is_deleting, name_of
@@ -42,7 +43,7 @@ _OWNERS = {
     "ManagedByThirdParty": "third party",
     "Abandoned": "nobody",
 }
-_WARN_WHEN_FALSE = (CRDS_READY, OVERRIDES_APPLIED, DEFAULTS_APPLIED, "Accepted")
+_WARN_WHEN_FALSE = (CRDS_READY, OVERRIDES_APPLIED, DEFAULTS_APPLIED, "Accepted", "CredentialsValid")
 
 
 def services(state: FleetState) -> list[ServiceView]:
@@ -79,6 +80,8 @@ def summary(state: FleetState, name: str, names: Names, health: list[ServiceView
     unexplained = [each for each in stale if not any(c.message and c.message in each.message for c in unmet)]
     suspended = report.suspended or dig(installation, "spec", "suspend") is True
     reported = state.reports.on_object(name, installation)
+    conditions = _conditions(installation, reported.data.conditions if reported else [])
+    said = [*said, *(each for each in conditions if each.type == "CredentialsValid")]
     return ClusterSummary(
         name=name,
         local=name == state.local,
@@ -93,7 +96,9 @@ def summary(state: FleetState, name: str, names: Names, health: list[ServiceView
         gateways=None if "endpoints" in down else state.reports.on_gateways(name),
         classes=classes,
         crds={crd: _OWNERS.get(owner, owner) for crd, owner in report.crds.items()},
-        conditions=_conditions(installation, reported.data.conditions if reported else []),
+        conditions=conditions,
+        fleet=fleet_of(installation),
+        sources=dig(installation, "status", "sources", default=[]),
         **report.model_dump(include={"mode", "version", "wanted_version", "helm_revision", "sample", "istiod"}),
     )
 

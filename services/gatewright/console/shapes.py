@@ -12,6 +12,7 @@ from gatewright.model.reports import IstiodHealth
 from gatewright.model.rollout import Progress
 
 ClusterState = Literal["Ready", "Progressing", "Blocked", "Suspended", "Idle", "Unknown"]
+FleetProgress = Literal["Ready", "Progressing", "Failed", "Unknown"]
 
 
 class UnknownCluster(GatewrightError):
@@ -43,7 +44,7 @@ class ConditionView(CamelModel):
         """Null while it is unknown or under way. For some types, False is the good answer."""
         if self.status == "Unknown" or (self.type in ("Progressing", "Deleting") and self.status == "True"):
             return None
-        return (self.status == "True") != self.type.endswith(("Degraded", "Progressing", "Stalled"))
+        return (self.status == "True") != self.type.endswith(("Degraded", "Progressing", "Stalled", "Overlapping"))
 
 
 class ClassView(CamelModel):
@@ -58,6 +59,11 @@ class Blocker(CamelModel):
 
     reason: str
     message: str
+
+
+class SettingSource(CamelModel):
+    field: str
+    source: str
 
 
 class ClusterSummary(CamelModel):
@@ -77,6 +83,8 @@ class ClusterSummary(CamelModel):
     classes: list[ClassView]
     conditions: list[ConditionView] = Field(description="Of the Installation, if there is one.")
     crds: dict[str, str] = Field(description="The owner of each Istio CRD.")
+    fleet: str = Field("", description="The Fleet that last gave it a template.")
+    sources: list[SettingSource] = Field([], description="Where each setting came from, if it has a template.")
 
 
 class OperandView(ObjectName):
@@ -116,6 +124,55 @@ class ServiceView(CamelModel):
 class Fleet(CamelModel):
     items: list[ClusterSummary]
     services: list[ServiceView]
+
+
+class WaveView(CamelModel):
+    name: str
+    state: str
+    total: int = 0
+    updated: int = 0
+    failed: int = 0
+    waiting_for: str = ""
+
+
+class WaveMember(CamelModel):
+    name: str
+    wave: str
+    state: str
+    message: str = ""
+
+
+class FleetRolloutView(CamelModel):
+    version: str = ""
+    started: str
+    ended: str = ""
+    aborted: bool = False
+
+
+class FleetView(CamelModel):
+    """One Fleet object."""
+
+    name: str
+    state: FleetProgress
+    reason: str
+    message: str
+    total: int = 0
+    updated: int = 0
+    failed: int = 0
+    rollout: FleetRolloutView | None = Field(None, description="The latest.")
+    waves: list[WaveView] = Field([], description="In their order.")
+    clusters: list[WaveMember] = Field([], description="Those that are changing, and the first that failed.")
+    conditions: list[ConditionView] = Field([], description="Of the Fleet.")
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def warnings(self) -> list[str]:
+        """Clusters that another Fleet selects too, and trouble with the enrolment."""
+        return [c.message for c in self.conditions if c.type in ("Overlapping", "Enrolled") and c.healthy is False]
+
+
+class FleetList(CamelModel):
+    items: list[FleetView]
 
 
 class HistoryItem(CamelModel):

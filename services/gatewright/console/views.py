@@ -11,12 +11,14 @@ from gatewright.bus import subjects
 from gatewright.bus.bus import Bus
 from gatewright.bus.errors import BusError, NoResponder
 from gatewright.console import describe
+from gatewright.console.fleets import fleet_view
 from gatewright.console.history import HistoryQuery, read_history
 from gatewright.console.shapes import (
     ClusterDetail,
     ClusterSnapshot,
     ErrorBody,
     Fleet,
+    FleetList,
     HistoryMark,
     HistoryPage,
     KindSnapshot,
@@ -27,9 +29,9 @@ from gatewright.health.why.target import parse_target
 from gatewright.model.endpoints import EndpointPage, EndpointQuery
 from gatewright.model.health import WHY_SECONDS, Explanation, GatewayPage, GatewayQuery, WhyQuery
 from gatewright.model.kind import GROUPS
-from gatewright.model.kinds import INSTALLATION, KINDS
+from gatewright.model.kinds import FLEET, INSTALLATION, KINDS
 from gatewright.model.names import ROLLOUT_ANNOTATION, Names
-from gatewright.model.objects import Json, labels_of, merge, timestamp
+from gatewright.model.objects import Json, dig, labels_of, merge, timestamp
 from gatewright.model.places import LABELLED_KINDS, is_safe_label
 from gatewright.model.redact import MASK
 from gatewright.model.rollout import is_marked
@@ -55,6 +57,10 @@ def _shown(obj: Json) -> Json:
         obj = obj | {"status": _without_messages(obj["status"])}
     if is_marked(obj):
         obj = merge(obj, {"metadata": {"annotations": {ROLLOUT_ANNOTATION: MASK}}})
+    if dig(obj, "spec", "inherited", "revision"):
+        obj = merge(obj, {"spec": {"inherited": {"revision": MASK, "rollout": MASK}}})
+    if dig(obj, "status", "rollout", "revision"):
+        obj = merge(obj, {"status": {"rollout": {"id": MASK, "revision": MASK, "asked": MASK}}})
     return obj | {"digest": MASK} if "digest" in obj else obj
 
 
@@ -78,6 +84,11 @@ class Views:
         health = describe.services(self.state)
         items = [describe.summary(self.state, name, self._names(name), health) for name in self.state.names]
         return Fleet(items=items, services=health)
+
+    async def fleets(self) -> FleetList:
+        await self.state.synced()
+        found = self.state.snapshot(self.state.local).objects(FLEET)
+        return FleetList(items=[fleet_view(each) for _, each in sorted(found.items())])
 
     async def cluster(self, name: str) -> ClusterDetail:
         await self._require(name)
@@ -151,12 +162,13 @@ class Views:
     async def _current(self, cluster: str) -> dict[str, BaseModel]:
         try:
             current: dict[str, BaseModel] = {"fleet": await self.fleet()}
+            fleets = await self.fleets()
         except BusError as error:
             return {"problem": ErrorBody(error=error.cause, remedy=error.remedy)}
         if cluster in self.state.names:
             current["cluster"] = describe.detail(self.state, cluster, self._names(cluster))
             current["history"] = HistoryMark(sequence=self.state.history_marks.get(subjects.history(cluster), 0))
-        return current
+        return current | {"fleets": fleets}
 
     async def _ask(
         self, service: str, name: str, question: BaseModel, model: type[Answer], *, topic: str = "", seconds: float = 10

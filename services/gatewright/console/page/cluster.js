@@ -63,6 +63,8 @@ function classes(cluster) {
   return [
     cards.length ? cards : card("GatewayClasses", "", h("p.empty", none)),
     cluster.conditions.length > 0 && card(cluster.name, "Installation", conditions(cluster.conditions)),
+    cluster.sources.length > 0 && card("Settings", "where each came from",
+      table(["Field", "From"], cluster.sources.map(({ field, source }) => [h("span.mono", field), source]))),
   ];
 }
 

@@ -22,7 +22,7 @@ export function showFleet({ items, services }, route) {
 function entry(cluster, route) {
   const link = {
     href: address(cluster.name, route.view),
-    "aria-current": cluster.name === route.cluster && "page",
+    "aria-current": !route.fleet && cluster.name === route.cluster && "page",
     "data-key": cluster.name,
   };
   const facts = [cluster.version, modeName(cluster.mode), plural(cluster.classes.length, "class", "classes")];

@@ -8,6 +8,7 @@ import { showFleet } from "./fleet.js";
 import { enterGateways } from "./gateways.js";
 import { loadHistory } from "./history.js";
 import { loadNames } from "./names.js";
+import { showFleets } from "./waves.js";
 import { enterWhy } from "./why.js";
 
 const VIEWS = {
@@ -19,6 +20,8 @@ const RETRY_MS = 1500;
 
 let route = {};
 let fleet;
+let fleets;
+let shownCluster;
 let connection;
 let retry;
 
@@ -28,7 +31,9 @@ function navigate() {
   route = {
     cluster: asked.get("cluster")?.slice(0, 253) || fleet?.items[0].name || "",
     view: Object.hasOwn(VIEWS, asked.get("view")) ? asked.get("view") : "overview",
+    fleet: asked.get("fleet")?.slice(0, 253),
   };
+  $("fleet-page").hidden = !route.fleet;
   fill("tabs", Object.entries(VIEWS).map(([view, title]) =>
     h("a", { href: address(route.cluster, view), "aria-current": view === route.view && "page", "data-key": view }, title)));
   for (const view in VIEWS) $(`view-${view}`).hidden = view !== route.view;
@@ -39,6 +44,8 @@ function navigate() {
   } else if (fleet) {
     loadHistory(route);
   }
+  if (!route.fleet && shownCluster?.name === route.cluster && route.cluster === before) showCluster(shownCluster);
+  if (fleets) showFleets(fleets, route);
   if (route.cluster) for (const enter of [loadNames, enterGateways, enterWhy]) enter(route);
 }
 
@@ -50,9 +57,15 @@ const handlers = {
     showLink("Live", "good");
     if (!route.cluster) return navigate();
     showFleet(fleet, route);
-    if (!fleet.items.some((item) => item.name === route.cluster)) showNoCluster(route.cluster, false);
+    if (fleet.items.some((item) => item.name === route.cluster)) return;
+    shownCluster = undefined;
+    showNoCluster(route.cluster, false);
   },
-  cluster: showCluster,
+  fleets: (body) => showFleets((fleets = body), route),
+  cluster(body) {
+    shownCluster = body;
+    if (!route.fleet) showCluster(body);
+  },
   history: () => loadHistory(route),
   problem: (body) => showLink("No data", "bad", sentence(body)),
 };
