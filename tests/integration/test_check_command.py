@@ -150,3 +150,14 @@ def test_the_shipped_hosted_account_causes_no_warning_and_a_bundle_keeps_the_eve
     assert "forbidden" in saved["missing"]["the hosted cluster's Events"]
     with tarfile.open(saved["path"]) as archive:
         assert event["reason"].encode() in archive.extractfile("gatewright-bundle/events.json").read()
+
+
+def test_an_outdated_crd_is_named_with_the_fields_that_it_drops(cluster, mesh):
+    cluster.install_crds("installation")
+    assert [check(mesh)[1][name][:4] for name in ("installation-crd", "fleet-crd")] == ["pass", "pass"]
+    crd = cluster.get("apiextensions.k8s.io/v1", "CustomResourceDefinition", None, "installations.gatewright.dev")
+    schema = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    del schema["properties"]["spec"]["properties"]["inherited"], schema["x-kubernetes-validations"]
+    cluster.kubectl("replace", "-f", "-", stdin=json.dumps(crd))
+    said = "warn The Installation CRD is outdated, so the API server drops spec.inherited"
+    assert check(mesh)[1]["installation-crd"] == said

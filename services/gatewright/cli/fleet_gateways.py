@@ -2,11 +2,13 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import AsyncGenerator
 from dataclasses import replace
 from typing import NoReturn
 
 from gatewright.cli.clients.site import Site, enter, hide_values_of
+from gatewright.cli.selection import Selection
 from gatewright.health.board import Board
 from gatewright.health.reading import Reader
 from gatewright.kube.errors import Forbidden
@@ -15,6 +17,7 @@ from gatewright.model.fields import CamelModel
 from gatewright.model.health import GatewayHealth
 from gatewright.model.kinds import INSTALLATION
 from gatewright.model.objects import name_of
+from gatewright.model.redact import redact
 from gatewright.model.tasks import stop, wait_up_to
 from gatewright.runtime.hosted import secret_name
 
@@ -32,9 +35,19 @@ class Listing(CamelModel):
     unknown: list[str]
 
 
+class ClusterGateways(CamelModel):
+    cluster: str
+    counts: dict[str, int] | None  # by state; null if the cluster cannot be read
+    problem: str  # the worst
+
+
+class ClusterListing(Listing):
+    clusters: list[ClusterGateways]
+
+
 class FleetGateways:
-    def __init__(self, sites: list[Site]) -> None:
-        self._sites = sites
+    def __init__(self, sites: list[Site], *, by_cluster: bool = False) -> None:
+        self._sites, self._by_cluster = sites, by_cluster
         self._known: dict[str, Board | GatewrightError] = {}
         self._changed = asyncio.Event()
 
@@ -49,8 +62,14 @@ class FleetGateways:
         names = sorted({name_of(each) for each in installations if whole_fleet and secret_name(each)} - {home.name})
         return cls([home, *(replace(home, name=name) for name in names)])
 
+    @classmethod
+    async def chosen_by(cls, home: Site, selection: Selection) -> "FleetGateways":
+        chosen = await selection.read(home.management)
+        hide_values_of(home, [each.installation for each in chosen])
+        return cls([replace(home, name=each.name) for each in chosen], by_cluster=True)
+
     async def listings(self, *, watch: bool) -> AsyncGenerator[Listing, None]:
-        """Now, and with `watch` after each change. Raises if no cluster can be read at first."""
+        """Now, and with `watch` after each change. Unless by cluster, it raises if none can be read at first."""
         tasks = [asyncio.create_task(self._keep(site, watch=watch)) for site in self._sites]
         try:
             while len(self._known) < len(self._sites):
@@ -58,7 +77,7 @@ class FleetGateways:
                 self._changed.clear()
                 for task in filter(asyncio.Task.done, tasks):
                     task.result()
-            if not any(isinstance(each, Board) for each in self._known.values()):
+            if not self._by_cluster and not any(isinstance(each, Board) for each in self._known.values()):
                 raise next(each for each in self._known.values() if isinstance(each, GatewrightError))
             yield self._listing()
             while watch:
@@ -95,4 +114,16 @@ class FleetGateways:
                 )
             causes = found.unknown if isinstance(found, Board) else [f"Its Gateways cannot be read: {found}"]
             unknown += (f"Cluster {site.name}: {each}" for each in causes)
-        return Listing(items=items, unknown=unknown)
+        if not self._by_cluster:
+            return Listing(items=items, unknown=unknown)
+        return ClusterListing(items=items, unknown=unknown, clusters=[self._line(s.name, items) for s in self._sites])
+
+    def _line(self, cluster: str, items: list[FleetGateway]) -> ClusterGateways:
+        found = self._known[cluster]
+        if not isinstance(found, Board):
+            return ClusterGateways(cluster=cluster, counts=None, problem=redact(str(found)))
+        own = [each for each in items if each.cluster == cluster]
+        unwell = sorted((each for each in own if each.problems), key=lambda each: each.state != "Down")
+        problems = [f"{each.place}: {each.problems[0].reason}: {each.problems[0].message}" for each in unwell]
+        counts: dict[str, int] = dict(Counter(each.state for each in own))
+        return ClusterGateways(cluster=cluster, counts=counts, problem=next(iter([*problems, *found.unknown]), ""))

@@ -13,6 +13,7 @@ from gatewright.model.admission import ADMISSION_ROLE
 from gatewright.model.claim import claim_on
 from gatewright.model.conditions import CLASS_CONDITIONS, condition, merge_conditions
 from gatewright.model.errors import GatewrightError
+from gatewright.model.inheritance import effective
 from gatewright.model.kinds import GATEWAY, GATEWAY_CLASS, INSTALLATION
 from gatewright.model.names import CLAIM_ANNOTATION, OWN_PREFIX, ROLE_LABEL, Names
 from gatewright.model.objects import (
@@ -56,7 +57,7 @@ async def leave(management: Kube, settings: Settings, *, classes_only: bool = Fa
     if await management.serves(INSTALLATION.api_versions[0], INSTALLATION.plural):
         installations = await management.list_all(INSTALLATION.ref())
     local = next((each for each in installations if name_of(each) == settings.cluster_name), None)
-    names = settings.names_for(None if secret_name(local) else local)
+    names = settings.names_for(effective(local) if local and not secret_name(local) else None)
     failures = await _free_cluster(classes_only, "", management, settings.cluster_name, names)
     hosts = any(map(secret_name, installations))
     free = partial(_free_cluster, classes_only, await cluster_id(management) if hosts else "")
@@ -86,7 +87,7 @@ async def _free_hosted(management: Kube, settings: Settings, installation: Json,
         async with asyncio.timeout(_CLUSTER_SECONDS), Kube(access, management.manager) as kube:
             if await cluster_id(kube) != claimed_id(installation):
                 raise GatewrightError("its kubeconfig leads to another cluster than before")
-            failures = await free(kube, name, settings.names_for(installation))
+            failures = await free(kube, name, settings.names_for(effective(installation)))
     except GatewrightError as error:
         failures = [error.cause]
     except TimeoutError:

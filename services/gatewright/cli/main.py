@@ -19,6 +19,7 @@ COMMANDS = {
     "plan": "Show what the installer would change, writing nothing.",
     "rollout": "Follow and steer the rollout of a change.",
     "adopt": "Print the Installation that takes over an existing istiod as it is.",
+    "cluster": "Add a hosted cluster, or renew its token.",
     "hosted-account": "Print the account that Gatewright needs on a hosted cluster.",
     "history": "Show what changed, why, and what was done about it.",
     "endpoints": "List the host names that a cluster exposes.",

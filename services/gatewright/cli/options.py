@@ -34,7 +34,17 @@ NamespaceOption = Annotated[
 ClusterOption = Annotated[
     str | None, typer.Option("--cluster", help="A cluster of the fleet. By default, the one that Gatewright runs on.")
 ]
+SelectorOption = Annotated[
+    str | None, typer.Option("--selector", "-l", help="One line for each cluster whose Installation has these labels.")
+]
+FleetOption = Annotated[str | None, typer.Option("--fleet", help="One line for each cluster of this Fleet.")]
 ConfigOption = Annotated[Path | None, typer.Option("--config", help="A YAML file of settings. Also GATEWRIGHT_CONFIG.")]
+
+
+def refuse_with_cluster(cluster: str | None, **flags: str | None) -> None:
+    for flag, value in flags.items():
+        if cluster is not None and value is not None:
+            raise typer.BadParameter(f"it names one cluster, so it takes no --{flag}", param_hint="--cluster")
 
 
 def checked(model: type[Query], flags: dict[str, str], **values: Any) -> Query:

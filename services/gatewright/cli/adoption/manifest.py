@@ -1,17 +1,21 @@
 """Reads the cluster, and asks the installer's own controllers whether the adoption would change anything."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from gatewright.cli.adoption.choice import NotAdoptable, choose, release_of, remarks, spec_for
 from gatewright.cli.clients.site import Address, Site, open_management
 from gatewright.cli.preview.reading import SituationReader
+from gatewright.cli.preview.what_if import inheriting
 from gatewright.installer.api import Deploy, Patch, Step, Write, foresee, key_of
 from gatewright.kube.client import Kube
+from gatewright.kube.errors import Forbidden
 from gatewright.model.accounts import grants
+from gatewright.model.inheritance import effective, fleet_of
 from gatewright.model.kinds import ANY_ISTIOD, HELM_RECORD, INSTALLATION
 from gatewright.model.names import ROLE_LABEL, Names
-from gatewright.model.objects import Json, labels_of
+from gatewright.model.objects import Json, dig, labels_of
 from gatewright.model.release import Release, decode_release
 from gatewright.model.rights import Right, rights_of
 from gatewright.model.wording import listed
@@ -32,11 +36,28 @@ async def adoption(address: Address, release: str | None, hosted: str | None) ->
             spec["kubeconfigSecretRef"] = {"name": hosted}
             notes.append("Apply this where Gatewright runs. `gatewright hosted-account -f FILE` prints the rights.")
             return [INSTALLATION.ref(hosted).stub() | {"spec": spec}], notes
+        await _refuse_a_template_that_changes_it(site, installation)
         if not home.deployed:
             notes.append(
                 "Gatewright's chart is not deployed here, so no rights are printed. Run this again once it is."
             )
         return [*_rights(site), installation], notes
+
+
+async def _refuse_a_template_that_changes_it(site: Site, installation: Json) -> None:
+    """What the stored Installation has inherited stays when the printed one is applied."""
+    stored = None
+    with suppress(Forbidden):
+        stored = await site.stored_installation()
+    if not (template := dig(stored, "spec", "inherited", "spec")):
+        return
+    try:
+        await _touching(site, effective(inheriting(installation, fleet_of(stored), template)))
+    except NotAdoptable:
+        raise NotAdoptable(
+            f"the template that Installation {site.name} has from Fleet {fleet_of(stored)} would change the release",
+            "Take the cluster out of that Fleet, remove spec.inherited, and run this again.",
+        ) from None
 
 
 async def _last_revision(kube: Kube, namespace: str, name: str) -> Release | None:

@@ -1,16 +1,19 @@
 """The versions of Kubernetes and of the Gateway API, against what the wanted Istio supports."""
 
 import asyncio
+from collections.abc import Iterator
 
 from gatewright.cli.checks.results import Result, Scene, failed, passed, skipped, warned
+from gatewright.cli.selection import APPLY_CRDS
 from gatewright.health.statuses import ENABLE_LISTENER_SETS, is_answered
 from gatewright.health.why.entrance import ignores_listener_sets
 from gatewright.installer.api import list_kind
+from gatewright.model import crds as own
 from gatewright.model.gates import Gate, is_on
 from gatewright.model.gateway_api import BUNDLE_VERSION
 from gatewright.model.health_kinds import LISTENER_SET
 from gatewright.model.kinds import CRD, GATEWAY_CLASS, INSTALLATION
-from gatewright.model.objects import Json, annotations_of, place_of
+from gatewright.model.objects import Json, annotations_of, dig, name_of, place_of
 from gatewright.model.versions import OLDEST_KUBERNETES, leading_minor
 from gatewright.model.wording import listed
 
@@ -93,13 +96,39 @@ def judge_gateway_api(crds: dict[str, Json], istio: _Minor | None, *, serves_set
 
 
 async def installation_crd(scene: Scene) -> list[Result]:
-    site = scene.site
-    if await site.management.serves(INSTALLATION.api_versions[0], INSTALLATION.plural):
-        return [passed("The Installation CRD is served")]
-    if not site.deployed:
-        return [skipped("The Installation CRD is not there yet; Gatewright's chart brings it")]
-    message = "The Installation CRD is missing, so there is no `suspend` and there are no hosted clusters"
-    return [warned(message, "Run `kubectl apply --server-side -f helm/gatewright/crds/`.")]
+    return [await _own_crd(scene, own.installation_crd(), "there is no `suspend` and there are no hosted clusters")]
+
+
+async def fleet_crd(scene: Scene) -> list[Result]:
+    return [await _own_crd(scene, own.fleet_crd(), "no Fleet can be made")]
+
+
+async def _own_crd(scene: Scene, ours: Json, without_it: str) -> Result:
+    site, names = scene.site, ours["spec"]["names"]
+    it, remedy = f"The {names['kind']} CRD", f"{APPLY_CRDS} Helm does not upgrade CRDs."
+    if not await site.management.serves(INSTALLATION.api_versions[0], names["plural"]):
+        if not site.deployed:
+            return skipped(f"{it} is not there yet; Gatewright's chart brings it")
+        return warned(f"{it} is missing, so {without_it}", remedy)
+    live = await site.management.get(CRD.ref(name_of(ours)))
+    if lacking := list(_lacking(_schema_of(ours), _schema_of(live or ours))):
+        return warned(f"{it} is outdated, so the API server drops {listed(lacking)}", remedy)
+    return passed(f"{it} is served")
+
+
+def _schema_of(crd: Json) -> Json:
+    schema: Json = dig(crd["spec"]["versions"][0], "schema", "openAPIV3Schema", default={})
+    return schema
+
+
+def _lacking(ours: Json, live: Json, prefix: str = "") -> Iterator[str]:
+    """The fields of our schema that the cluster's would prune."""
+    ours, live = ours.get("items", ours), live.get("items", live)
+    for name, schema in ours.get("properties", {}).items():
+        if name in live.get("properties", {}):
+            yield from _lacking(schema, live["properties"][name], f"{prefix}{name}.")
+        elif not live.get("x-kubernetes-preserve-unknown-fields"):
+            yield prefix + name
 
 
 def _serves(crds: dict[str, Json], plural: str, version: str) -> bool:

@@ -1,7 +1,7 @@
 """Runs all checks at once. One that cannot be made says so, and the others go on."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 
 from gatewright.cli.checks import apis, health, installer, machine, neighbours, rights, room
 from gatewright.cli.checks.results import Report, Result, Scene, failed, skipped, warned
@@ -24,16 +24,23 @@ CHECKS: dict[str, Check] = {
     "helm": machine.helm,
     "charts": machine.charts,
     "installation-crd": apis.installation_crd,
+    "fleet-crd": apis.fleet_crd,
     "nats": health.nats,
     "services": health.services,
     "installer": installer.installer,
 }
+# What can be asked of a cluster that Gatewright does not know yet.
+OF_THE_CLUSTER_ITSELF = (
+    *("kubernetes", "gateway-api", "controller", "meshes", "capacity", "metrics", "load-balancer", "installer"),
+)
 # These list others' workloads, which a hosted cluster's account is not meant to see.
 _BEYOND_A_HOSTED_ACCOUNT = ("controller", "meshes", "capacity")
 _ASK_AN_ADMIN = "The hosted cluster's account may not look. Run `gatewright check` with an admin's kubeconfig for it"
 
 
-async def run_checks(site: Site, address: Address, situation: Situation | None = None) -> Report:
+async def run_checks(
+    site: Site, address: Address, situation: Situation | None = None, names: Iterable[str] = CHECKS
+) -> Report:
     """An unreachable cluster is an error, and no report."""
     version, results = await site.kubernetes_version(), []
     try:
@@ -44,7 +51,7 @@ async def run_checks(site: Site, address: Address, situation: Situation | None =
         message = f"The installer's inputs cannot be read with your account: {error.cause}"
         results.append(_named("inputs", failed(message, error.remedy or "Run it as a cluster administrator.")))
     scene = Scene(site, address, version, situation, situation.inputs.desired(site.settings) if situation else None)
-    for found in await asyncio.gather(*(_run(name, check, scene) for name, check in CHECKS.items())):
+    for found in await asyncio.gather(*(_run(name, CHECKS[name], scene) for name in names)):
         results += found
     return Report(cluster=site.name, settings=site.settings_origin, notes=site.notes, items=results)
 

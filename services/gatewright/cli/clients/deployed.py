@@ -16,7 +16,8 @@ CHART_LABEL = "app.kubernetes.io/name=gatewright"
 
 _CONFIG_KEY = "config.yaml"
 # These mean something only inside the pods. So does all that starts with `nats_`.
-_IN_POD = ("charts", "schema_dir", "http", "chart_pull")
+# Nor may a cluster's ConfigMap choose the programs that run on this machine.
+_IN_POD = ("charts", "schema_dir", "http", "chart_pull", "credential_commands")
 
 
 @dataclass(frozen=True)

@@ -57,14 +57,19 @@ class Site:
         return f"ConfigMap {self.deployed.namespace}/{self.deployed.config_map}" if self.deployed else THIS_MACHINE
 
     async def installation(self, *, required: bool = True) -> Json | None:
-        """With the spec that applies. A hosted cluster must have one. A hosted one is never the local cluster's."""
+        """With the spec that applies."""
+        found = await self.stored_installation(required=required)
+        return found and effective(found)
+
+    async def stored_installation(self, *, required: bool = True) -> Json | None:
+        """A hosted cluster must have one. A hosted one is never the local cluster's."""
         found = await self.management.get(INSTALLATION.ref(self.name))
         if found is None and self.hosted and required:
             others = await self.management.list_all(INSTALLATION.ref(), metadata_only=True)
             names = list(dict.fromkeys([self.settings.cluster_name, *sorted(map(name_of, others))]))
             cause = f"there is no cluster named {self.name[:253]}"
             raise GatewrightError(cause, f"Choose one of: {listed(names, 10)}.")
-        return None if not found or (secret_name(found) and not self.hosted) else effective(found)
+        return None if not found or (secret_name(found) and not self.hosted) else found
 
     async def kubernetes_version(self) -> str:
         return str(dig(await self.kube.read("/version"), "gitVersion", default=""))
@@ -115,7 +120,7 @@ def _differences(deployed: Deployed, settings: Settings) -> list[str]:
         theirs = Settings.model_validate(deployed.values)
     except ValueError:  # this machine's settings mend a value with which the pods cannot start
         return [*notes, f"The settings in ConfigMap {deployed.namespace}/{deployed.config_map} are not valid."]
-    local = ("charts", "schema_dir", "http", "log_level", "lease_seconds")
+    local = ("charts", "schema_dir", "http", "log_level", "lease_seconds", "credential_commands")
     changed = [
         key
         for key, value in settings
@@ -129,4 +134,4 @@ def _differences(deployed: Deployed, settings: Settings) -> list[str]:
 def hide_values_of(site: Site, installations: Iterable[Json | None]) -> None:
     """From now on in this task. istiod's log and the API server's refusals can quote the values."""
     OF_THE_CLUSTER.set(memory := Memory(public_names(site.settings)))
-    memory.add(*(private_in(dig(each, "spec", "values")) for each in installations))
+    memory.add(*(private_in(dig(effective(each), "spec", "values")) for each in installations if each))

@@ -45,14 +45,14 @@ def check(
 
     report = run(examine())
     if output is Output.text:
-        print("\n".join(_lines(report)))
+        print("\n".join(report_lines(report)))
     else:
         print_data(report.model_dump(mode="json"), output)
     if any(item.status == "fail" or (strict and item.status == "warn") for item in report.items):
         raise typer.Exit(EXIT_FAILED)
 
 
-def _lines(report: "Report") -> Iterator[str]:
+def report_lines(report: "Report") -> Iterator[str]:
     yield paint(f"Cluster {report.cluster}", "bold")
     yield paint(f"Settings from {report.settings}.", "dim")
     yield ""

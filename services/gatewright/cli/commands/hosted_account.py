@@ -29,6 +29,7 @@ def hosted_account(
     from gatewright.cli.clients.site import Address, open_management
     from gatewright.cli.preview.installation_file import read_manifest
     from gatewright.model import accounts
+    from gatewright.model.inheritance import effective
     from gatewright.model.objects import Json
 
     async def work() -> list[Json]:
@@ -39,6 +40,6 @@ def hosted_account(
             if not home.deployed:
                 note("note: Gatewright is not deployed on this cluster, so this machine's settings give the names.")
             installation = manifest or (await home.installation() if cluster else None)
-            return accounts.hosted_account(home.settings.names_for(installation))
+            return accounts.hosted_account(home.settings.names_for(installation and effective(installation)))
 
     print_manifest(run(work()))

@@ -12,6 +12,7 @@ from gatewright.cli.terminal import Cell, divider, paint, print_data, run, safe,
 
 if TYPE_CHECKING:
     from gatewright.cli.clients.site import Address, Site
+    from gatewright.console.shapes import FleetView
     from gatewright.model.rollout import Rollout
 
 app = typer.Typer(no_args_is_help=True, help="Follow and steer the rollout of a change.")
@@ -21,6 +22,9 @@ EXIT_FAILED = 3
 _STYLES = {"Done": "green", "Moved": "green", "Rehearsed": "green", "Withdrawn": "dim"}
 _STYLES |= dict.fromkeys(("Held", "Halted", "RollingBack", "Failed"), "red")
 _STYLES |= dict.fromkeys(("AwaitingApproval", "Blocked", "NotRehearsed"), "yellow")
+_FLEET_STYLES = _STYLES | {"Ready": "green", "Updated": "green", "Waiting": "dim", "Paused": "yellow"}
+
+_FleetOption = Annotated[str | None, typer.Option("--fleet", help="The rollout of this Fleet's template.")]
 
 
 @app.command()
@@ -33,17 +37,19 @@ def status(
     ] = None,
     output: options.OutputOption = Output.text,
     cluster: options.ClusterOption = None,
+    fleet: _FleetOption = None,
     namespace: options.NamespaceOption = None,
     context: options.ContextOption = None,
     kubeconfig: options.KubeconfigOption = None,
     config: options.ConfigOption = None,
 ) -> None:
-    """Show the latest rollout, Gateway by Gateway. Exits with 3 if it has failed."""
+    """Show the latest rollout, Gateway by Gateway, or a Fleet's wave by wave. Exits with 3 if it has failed."""
     import asyncio
 
     from gatewright.cli import rollouts
     from gatewright.cli.clients.site import Address
 
+    options.refuse_with_cluster(cluster, fleet=fleet)
     follows = sys.stdout.isatty() and output is Output.text if watch is None else watch
 
     async def show() -> bool:
@@ -62,8 +68,52 @@ def status(
                     return bool(rollout and rollout.failure)
                 await asyncio.sleep(0.5)
 
-    if run(show()):
+    if run(show() if fleet is None else _show_fleet(fleet, context, kubeconfig, output, follows=follows)):
         raise typer.Exit(EXIT_FAILED)
+
+
+async def _show_fleet(name: str, context: str | None, kubeconfig: str | None, output: Output, *, follows: bool) -> bool:
+    import asyncio
+
+    from gatewright.cli import fleet_rollouts
+    from gatewright.cli.clients.kube import open_kube
+    from gatewright.console.fleets import fleet_view
+
+    shown = None
+    async with open_kube(context, kubeconfig) as kube:
+        while True:
+            if (view := fleet_view(await fleet_rollouts.read_observed(kube, name))) != shown:
+                print(divider(output) if follows else "", end="")
+                if output is Output.text:
+                    print("\n".join(_fleet_lines(view)), flush=True)
+                else:
+                    print_data(view.model_dump(mode="json"), output)
+                shown = view
+            if not follows or view.state != "Progressing" or view.reason == "AwaitingApproval":
+                return view.state == "Failed" or view.reason == "GoingBack"
+            await asyncio.sleep(fleet_rollouts.POLL_SECONDS)
+
+
+def _fleet_lines(view: "FleetView") -> Iterator[str]:
+    def styled(state: str) -> Cell:
+        return Cell(state, _FLEET_STYLES.get(state, "cyan"))
+
+    style = _FLEET_STYLES.get(view.reason) or styled(view.state).style
+    yield f"{paint(f'Fleet {view.name}, {view.updated} of {view.total} updated:', 'bold')} {paint(view.reason, style)}"
+    if rollout := view.rollout:
+        to = f" to {rollout.version}" if rollout.version else ""
+        yield safe(f"The rollout{to} began at {rollout.started}{' and was aborted' * rollout.aborted}.")
+    yield safe(view.message)
+    if view.waves:
+        waves: list[list[str | Cell]] = [
+            [each.name, styled(each.state), f"{each.updated}/{each.total}", str(each.failed), each.waiting_for]
+            for each in view.waves
+        ]
+        yield from ("", *table(waves, ("WAVE", "STATE", "UPDATED", "FAILED", "WAITING FOR")))
+    if view.clusters:
+        clusters: list[list[str | Cell]] = [[c.name, c.wave, styled(c.state), c.message] for c in view.clusters]
+        yield from ("", *table(clusters, ("CLUSTER", "WAVE", "STATE", "")))
+    yield from (paint("Warning: ", "yellow") + safe(each) for each in view.warnings)
 
 
 def _lines(cluster: str, rollout: "Rollout | None") -> Iterator[str]:
@@ -93,6 +143,7 @@ def _steer(name: str, text: str, act: Callable[["Site"], Awaitable[str | list[st
     @app.command(name, help=text)
     def command(
         cluster: options.ClusterOption = None,
+        fleet: _FleetOption = None,
         namespace: options.NamespaceOption = None,
         context: options.ContextOption = None,
         kubeconfig: options.KubeconfigOption = None,
@@ -100,7 +151,20 @@ def _steer(name: str, text: str, act: Callable[["Site"], Awaitable[str | list[st
     ) -> None:
         from gatewright.cli.clients.site import Address
 
-        _do(Address(cluster, namespace, context, kubeconfig, config), act)
+        address = Address(cluster, namespace, context, kubeconfig, config)
+        _do(address, act) if fleet is None else _do_for_fleet(address, fleet, name)
+
+
+def _do_for_fleet(address: "Address", fleet: str, verb: str) -> None:
+    from gatewright.cli import fleet_rollouts
+    from gatewright.cli.clients.kube import open_kube
+
+    async def work() -> str:
+        async with open_kube(address.context, address.kubeconfig) as kube:
+            return await fleet_rollouts.steer(kube, fleet, verb)
+
+    options.refuse_with_cluster(address.cluster, fleet=fleet)
+    print(safe(run(work())))
 
 
 def _do(address: "Address", act: Callable[["Site"], Awaitable[str | list[str]]]) -> None:
@@ -125,8 +189,8 @@ def _named(name: str) -> Callable[["Site"], Awaitable[str | list[str]]]:
 
 
 for _name, _text in {
-    "approve": "Let a change go on: after its rehearsal, or in spite of the losses that were found.",
-    "pause": "Move no further Gateway. Those that are moving finish, and all are still watched.",
+    "approve": "Let a change go on: after its rehearsal, in spite of what was found, or to a Fleet's next wave.",
+    "pause": "Move no further Gateway, or cluster of a Fleet. Those that are moving finish, and all are still watched.",
     "resume": "Go on with a paused rollout, or try a failed one again.",
     "restart": "Try a failed change again. With none, restart every proxy, in batches.",
 }.items():
@@ -139,6 +203,7 @@ def abort(
         bool, typer.Option("--force", help="Release the Gateways at once, without going back first.")
     ] = False,
     cluster: options.ClusterOption = None,
+    fleet: _FleetOption = None,
     namespace: options.NamespaceOption = None,
     context: options.ContextOption = None,
     kubeconfig: options.KubeconfigOption = None,
@@ -151,4 +216,10 @@ def abort(
     from gatewright.cli import aborting
     from gatewright.cli.clients.site import Address
 
-    _do(Address(cluster, namespace, context, kubeconfig, config), lambda site: aborting.abort(site, force=force))
+    address = Address(cluster, namespace, context, kubeconfig, config)
+    if fleet is None:
+        _do(address, lambda site: aborting.abort(site, force=force))
+    elif force:
+        raise typer.BadParameter("it releases one cluster's Gateways, so it takes no --fleet", param_hint="--force")
+    else:
+        _do_for_fleet(address, fleet, "abort")

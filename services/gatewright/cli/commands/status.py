@@ -11,8 +11,10 @@ from gatewright.cli.options import Output
 from gatewright.cli.terminal import Cell, divider, note, paint, print_data, run, table
 from gatewright.model.errors import GatewrightError
 from gatewright.model.versions import matches
+from gatewright.model.wording import listed
 
 if TYPE_CHECKING:
+    from gatewright.cli.narrowing import Narrowing
     from gatewright.console.shapes import ClusterSummary, ConditionView, Fleet
     from gatewright.model.settings import Settings
 
@@ -28,6 +30,8 @@ _RETRY_SECONDS = 2
 @app.command()
 def status(
     cluster: Annotated[str | None, typer.Option(help="Only this cluster of the fleet.")] = None,
+    selector: options.SelectorOption = None,
+    fleet: options.FleetOption = None,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Print again at each change, until Ctrl-C.")] = False,
     exit_code: Annotated[bool, typer.Option("--exit-code", help="Exit with 3 unless all are Ready or Idle.")] = False,
     output: options.OutputOption = Output.text,
@@ -38,24 +42,28 @@ def status(
 ) -> None:
     """Show each cluster's classes, istiod's health and what blocks progress."""
     from gatewright.cli.clients.console import open_console
+    from gatewright.cli.narrowing import Narrowing
+    from gatewright.cli.selection import Selection
     from gatewright.runtime.config import load_settings
 
     if watch and exit_code:
         raise typer.BadParameter("a watch does not end by itself", param_hint="--exit-code")
+    options.refuse_with_cluster(cluster, selector=selector, fleet=fleet)
     settings = load_settings({"namespace": namespace}, config)
+    only = Narrowing(cluster, Selection(selector, fleet), context, kubeconfig)
 
     async def once() -> "Fleet":
         async with open_console(settings, context, kubeconfig) as console:
-            return _only(await console.fleet(), cluster)
+            return await only.of(await console.fleet())
 
-    fleet = run(_watch(settings, context, kubeconfig, cluster, output) if watch else once())
-    _show(fleet, output)
-    if exit_code and any(item.state not in ("Ready", "Idle") for item in fleet.items):
+    found = run(_watch(settings, context, kubeconfig, only, output) if watch else once())
+    _show(found, only, output)
+    if exit_code and any(item.state not in ("Ready", "Idle") for item in found.items):
         raise typer.Exit(EXIT_NOT_READY)
 
 
 async def _watch(
-    settings: "Settings", context: str | None, kubeconfig: str | None, cluster: str | None, output: Output
+    settings: "Settings", context: str | None, kubeconfig: str | None, only: "Narrowing", output: Output
 ) -> NoReturn:
     """A failure at the start is an error. A later one is waited out, since pods and NATS do restart."""
     import asyncio
@@ -68,11 +76,11 @@ async def _watch(
         try:
             async with open_console(settings, context, kubeconfig) as console, aclosing(fleet_changes(console)) as news:
                 async for everything in news:
-                    fleet = _only(everything, cluster)
-                    seen = _render(fleet) if output is Output.text else fleet
+                    fleet = await only.of(everything)
+                    seen = _render(fleet, only) if output is Output.text else fleet
                     if seen != shown:
                         print(divider(output), end="")
-                        _show(fleet, output)
+                        _show(fleet, only, output)
                     shown = seen
         except GatewrightError as error:
             if shown is None:
@@ -83,21 +91,25 @@ async def _watch(
         await asyncio.sleep(_RETRY_SECONDS)
 
 
-def _only(fleet: "Fleet", name: str | None) -> "Fleet":
-    items = [item for item in fleet.items if name in (None, item.name)]
-    if not items:
-        raise GatewrightError(f"there is no cluster named {name}", "Leave out --cluster to see them all.")
-    return fleet.model_copy(update={"items": items})
-
-
-def _show(fleet: "Fleet", output: Output) -> None:
+def _show(fleet: "Fleet", only: "Narrowing", output: Output) -> None:
     if output is Output.text:
-        print(_render(fleet), flush=True)
+        print(_render(fleet, only), flush=True)
     else:
         print_data(fleet.model_dump(mode="json"), output)
 
 
-def _render(fleet: "Fleet") -> str:
+def _render(fleet: "Fleet", only: "Narrowing") -> str:
+    if only.selection:
+        header = (
+            "CLUSTER",
+            "STATE",
+            "VERSION",
+            "ISTIOD",
+            "GATEWAYS",
+            "WAVE" if only.selection.fleet else "FLEET",
+            "NOTE",
+        )
+        return "\n".join(table([_row(item, only.waves.get(item.name, "")) for item in fleet.items], header))
     lines = [line for item in fleet.items for line in (*_cluster(item), "")]
     unwell = [service for service in fleet.services if service.state != "Ready"]
     lines.append(f"{paint('Services', 'bold')}  {len(fleet.services) - len(unwell)} of {len(fleet.services)} ready")
@@ -110,6 +122,22 @@ def _render(fleet: "Fleet") -> str:
         for s in unwell
     ]
     return "\n".join([*lines, *table(rows, indent=2)])
+
+
+def _row(item: "ClusterSummary", wave: str) -> list[str | Cell]:
+    counts, broken = (item.gateways.counts, item.gateways.broken) if item.gateways else ({}, [])
+    said = [f"{each.reason}: {each.message}" for each in item.blockers]
+    said += [f"Gateway {each.place} is {each.state}: {each.problems[0].reason}" for each in broken]
+    said += item.warnings
+    return [
+        item.name,
+        Cell(item.state, _STATE_STYLES.get(item.state, "yellow")),
+        item.version or "-",
+        f"{item.istiod.available}/{item.istiod.wanted}" if item.istiod else "-",
+        f"{counts.get('Ready', 0)}/{sum(counts.values())}" if item.gateways else "-",
+        wave or item.fleet or "-",
+        "".join(said[:1]) + (f" ({len(said) - 1} more)" if len(said) > 1 else ""),
+    ]
 
 
 def _cluster(item: "ClusterSummary") -> Iterator[str]:
@@ -159,6 +187,8 @@ def _facts(item: "ClusterSummary") -> Iterator[tuple[str, str]]:
     counts = item.gateways.counts if item.gateways else {}
     yield "Gateways", ", ".join(f"{count} {state.lower()}" for state, count in reversed(counts.items()) if count)
     yield "CRD owners", ", ".join(f"{owner} ({count})" for owner, count in Counter(item.crds.values()).most_common())
+    for source in sorted({each.source for each in item.sources}):
+        yield f"From {source}", listed([each.field for each in item.sources if each.source == source], 20)
     if item.suspended:
         yield "Suspended", "Nothing is written until `gatewright resume`."
     if item.state == "Idle":

@@ -33,6 +33,7 @@ _FREE_TEXT = re.compile(
 )
 _LABEL = re.compile(r"(.*/)?(labels|matchLabels|selector)/[^/]+")
 _MESSAGE = re.compile(r"status/(.*/)?message")
+_OF_A_TEMPLATE = (("spec", "inherited", "revision"), ("spec", "inherited", "rollout"))
 _ADDRESS = re.compile(r"(?i).*(proxy|image|hub)")
 # The documents in the chart's ConfigMaps, and where in the values each comes from.
 _OVERLAYS = ("deployment", "service", "serviceAccount", "horizontalPodAutoscaler", "podDisruptionBudget")
@@ -126,12 +127,14 @@ class Hider:
         place = place_at(path)
         if kind == "Secret" and path[0] in ("data", "stringData"):
             return (self.stand_in if readable else self.data)(str(leaf))
+        if path[:3] == ("spec", "inherited", "spec") and len(path) > 3:
+            return self._in_object(kind, readable, ("spec", *path[3:]), leaf)
         if path[:2] == ("spec", "values"):
             return self._in_values(path[2:], leaf)
         if kind == "Installation" and path[:2] in (("spec", "nodePlacement"), ("spec", "gatewayPlacement")):
             return self._in_values(path[2:], leaf)
         # A guessed password could be tested against a digest.
-        if path in (("digest",), ("metadata", "annotations", ROLLOUT_ANNOTATION)):
+        if path in (("digest",), ("metadata", "annotations", ROLLOUT_ANNOTATION), *_OF_A_TEMPLATE):
             return self.stand_in(str(leaf))
         if is_safe_in_object(place, leaf) or (kind != "Secret" and self._is_read(path)):
             return self._address(place, leaf)

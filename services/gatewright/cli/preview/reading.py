@@ -1,8 +1,10 @@
 """Reads the installer's inputs straight from the API servers, as they are or as they would be."""
 
+import asyncio
 from dataclasses import dataclass, field, replace
 
 from gatewright.cli.clients.site import Site
+from gatewright.cli.preview.shapes import NO_CLASS
 from gatewright.cli.terminal import note
 from gatewright.helm.pull import pull
 from gatewright.installer.api import ChartReader, Context, Inputs, Observed, Reader, our_classes
@@ -13,6 +15,7 @@ from gatewright.model.objects import Json, dig, is_deleting, timestamp
 from gatewright.model.versions import VersionError, is_exact, matches, newest_match, normalize
 
 _PULL_SECONDS = 120
+_PULLING = asyncio.Lock()  # several clusters are read at once, and mostly want the same chart
 
 
 @dataclass(frozen=True)
@@ -58,10 +61,12 @@ class SituationReader:
             return False
         # The source's newest patch would show an upgrade that the installer, with its own store, may never make.
         version = running.version if running and matches(asked, running.version) else asked
-        note(f"Pulling the chart of Istio {version} into {self.charts.store.folder}.")
         try:
             source, plain_http = self.site.settings.chart_source, self.site.settings.chart_plain_http
-            await pull(version, self.charts.store, source, timeout=_PULL_SECONDS, plain_http=plain_http)
+            async with _PULLING:
+                if not newest_match(version, self.charts.store.versions()):
+                    note(f"Pulling the chart of Istio {version} into {self.charts.store.folder}.")
+                    await pull(version, self.charts.store, source, timeout=_PULL_SECONDS, plain_http=plain_http)
         except GatewrightError as error:
             if not running or version != running.version:
                 raise
@@ -95,7 +100,7 @@ def _with_classes(observed: Observed, names: Names, overlaid: list[str]) -> tupl
     watched = {**observed.watched, GATEWAY_CLASS.key: {**observed.watched[GATEWAY_CLASS.key], **imagined}}
     first = "" if observed.serves(GATEWAY_CLASS) else ", once the Gateway API CRDs are installed"
     told = (
-        f"No GatewayClass has the controllerName {names.controller_name}, so the installer does nothing yet. "
+        f"{NO_CLASS} {names.controller_name}, so the installer does nothing yet. "
         f"This is what creating {'one' if len(new) == 1 else 'those'} named {', '.join(new)} would do{first}."
     )
     return replace(observed, watched=watched, absent=observed.absent - {GATEWAY_CLASS.key}), told

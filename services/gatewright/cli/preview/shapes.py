@@ -7,6 +7,7 @@ from pydantic import Field
 from gatewright.model.fields import CamelModel
 
 RELEASE_KIND = "Helm release"
+NO_CLASS = "No GatewayClass has the controllerName"
 
 Verb = Literal["create", "change", "delete"]
 
@@ -54,3 +55,21 @@ class Preview(CamelModel):
     changes: list[Change]
     effects: list[Effect]
     stages: list[Stage] = Field([], description="Of the rollout. A change with nothing to protect has none.")
+
+    @property
+    def class_imagined(self) -> bool:
+        return any(text.startswith(NO_CLASS) for text in self.notes)
+
+
+class ClusterPlan(CamelModel):
+    cluster: str
+    wave: str
+    outcome: Literal["Unchanged", "Changes", "Blocked", "Unknown"]
+    error: str = ""  # why it is unknown
+    plan: Preview | None = None
+
+
+class Plans(CamelModel):
+    fleet: str
+    notes: list[str]
+    items: list[ClusterPlan]
