@@ -67,7 +67,7 @@ def test_the_named_key_is_read_and_its_read_only_twin_by_those_who_only_read():
         ({"kubeconfig": kubeconfig({"tokenFile": "token"})}, "tokenFile"),
         ({"kubeconfig": kubeconfig({"client-key": "key"})}, "client-key"),
         ({"kubeconfig": kubeconfig(**{"certificate-authority": "ca"})}, "certificate-authority"),
-        ({"kubeconfig": kubeconfig({"exec": {"command": "true"}})}, "exec"),
+        ({"kubeconfig": kubeconfig({"exec": {"command": "true"}})}, "credential command"),
         ({"kubeconfig": kubeconfig({"auth-provider": {"name": "oidc"}})}, "auth-provider"),
         ({"kubeconfig": kubeconfig({"token": "a\r\nX-Header: b"})}, "control characters"),
     ],

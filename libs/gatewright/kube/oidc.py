@@ -37,7 +37,8 @@ async def with_id_token(access: Access, provider: Json, file: Path) -> Access:
         if not token or _seconds_left(token) <= 0:
             if not config.get("refresh-token"):
                 raise AccessError(f"the OIDC login in {file} has ended", "Log in again.")
-            answer = await asyncio.wait_for(_Issuer(config).refresh_token(config["refresh-token"]), _REFRESH_SECONDS)
+            async with asyncio.timeout(_REFRESH_SECONDS):
+                answer = await _Issuer(config).refresh_token(config["refresh-token"])
             token = answer["id_token"]
             with suppress(OSError):  # a mounted kubeconfig cannot be written
                 _keep(file, config["refresh-token"], answer)

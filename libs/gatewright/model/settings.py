@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from gatewright.model.credential_commands import CredentialCommand
 from gatewright.model.endpoints import EndpointSettings
 from gatewright.model.fields import from_commas, worded
 from gatewright.model.gates import parse_gates
@@ -128,6 +129,9 @@ class Settings(NameSettings):
     secrets_namespace: DnsLabel = Field(
         default_factory=lambda data: data.get("namespace", ""),
         description="Where kubeconfig and pull Secrets are. By default, its own namespace.",
+    )
+    credential_commands: Annotated[tuple[CredentialCommand, ...], BeforeValidator(lambda v: _from_yaml(v) or ())] = (
+        Field((), description="What a hosted kubeconfig may run, as in `[{command: PATH, args: [], servers: [URL]}]`.")
     )
 
     mode: Annotated[Mode | None, BeforeValidator(_lower)] = Field(

@@ -3,7 +3,7 @@
 from gatewright.kube.access import Access
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import AccessError, KubeError
-from gatewright.kube.kubeconfig import DEFAULT_KEY, access_from_secret
+from gatewright.kube.kubeconfig import DEFAULT_KEY, access_with_commands
 from gatewright.model.kinds import SOURCE_SECRET
 from gatewright.model.objects import Json, Ref, dig, name_of
 from gatewright.model.settings import Settings
@@ -28,7 +28,8 @@ async def hosted_access(management: Kube, settings: Settings, installation: Json
             f"Create it with a kubeconfigSecretRef, or under the name {settings.cluster_name}.",
         )
     key = secret_key(installation)
-    return access_from_secret(await _secret(management, ref, key), key=key, read_only=read_only)
+    secret = await _secret(management, ref, key)
+    return await access_with_commands(secret, settings.credential_commands, key=key, read_only=read_only)
 
 
 async def _secret(management: Kube, ref: Ref, key: str) -> Json:
