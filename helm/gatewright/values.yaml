@@ -31,7 +31,7 @@ defaults:
   # More than one gives warm standbys.
   replicas: 1
   resources:
-    requests: {cpu: 10m, memory: 96Mi}
+    requests: {cpu: 10m, memory: 128Mi}
     limits: {memory: 512Mi}
   nodeSelector: {}
   tolerations: []
