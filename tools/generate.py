@@ -1,4 +1,4 @@
-"""Writes the deployment files that derive from the code: `python -m tools.generate`."""
+"""Writes the deployment files and the reference pages that derive from the code: `python -m tools.generate`."""
 
 import json
 from pathlib import Path
@@ -9,17 +9,23 @@ import yaml
 from gatewright.bus.permissions import SERVICES, permissions
 from gatewright.bus.subjects import inbox_prefix
 from gatewright.model.accounts import hosted_account
-from gatewright.model.crds import own_crds
+from gatewright.model.crds import fleet_crd, installation_crd, own_crds
 from gatewright.model.names import IDENTITY, Names
 from gatewright.model.objects import Json
 from gatewright.model.profiles import Profile
 from gatewright.model.rights import rights_of
 from gatewright.model.settings import Settings
 from tools.dashboard import dashboard
+from tools.reference.commands import commands_page
+from tools.reference.crds import crd_page
+from tools.reference.monitoring import monitoring_page
+from tools.reference.settings import settings_page
+from tools.setting_groups import setting_groups
 from tools.values_schema import values_schema
 
 ROOT = Path(__file__).parents[1]
 CHART = ROOT / "helm" / "gatewright"
+_SERVE_FLAGS = ROOT / "services/gatewright/cli/commands/serve_flags.json"
 _USERS = (*SERVICES, "all")
 
 
@@ -59,14 +65,27 @@ def _names_by_profile() -> Json:
     return {name: Settings(profile=name).names.model_dump(exclude={"has_no_revision"}) for name in get_args(Profile)}
 
 
-def _serve_flags() -> Json:
+def _serve_flags() -> str:
     flags = {}
-    for name, field in Settings.model_fields.items():
-        shown = isinstance(field.default, str | float | int) and field.default
-        default = f" [default: {field.default}]" if shown else ""
-        flags[name] = {"help": f"{field.description}{default}", "switch": field.annotation is bool}
+    for group, names in setting_groups().items():
+        for name in names:
+            field = Settings.model_fields[name]
+            shown = isinstance(field.default, str | float | int) and field.default
+            default = f" [default: {field.default}]" if shown else ""
+            flags[name] = {"group": group, "help": f"{field.description}{default}", "switch": field.annotation is bool}
     del flags["nats_password"]  # a command line is public
-    return flags
+    return json.dumps(flags, indent=2) + "\n"
+
+
+def _reference() -> dict[Path, str]:
+    pages = {
+        "configuration.md": settings_page(),
+        "cli.md": commands_page(),
+        "installation-fields.md": crd_page(installation_crd(), "[Configuring](installation.md)"),
+        "fleet-fields.md": crd_page(fleet_crd(), "[Fleets](fleets.md)"),
+        "metrics.md": monitoring_page(ROOT),
+    }
+    return {ROOT / "docs" / name: text for name, text in pages.items()}
 
 
 def generated() -> dict[Path, str]:
@@ -79,10 +98,11 @@ def generated() -> dict[Path, str]:
         "values.schema.json": json.dumps(values_schema(), indent=2) + "\n",
     }
     hosted = {ROOT / "deploy" / "hosted-account.yaml": _yaml("model/rights.py", *hosted_account(Names()), flow=None)}
-    flags = {ROOT / "services/gatewright/cli/commands/serve_flags.json": json.dumps(_serve_flags(), indent=2) + "\n"}
-    return {CHART / name: text for name, text in files.items()} | hosted | flags
+    return {CHART / name: text for name, text in files.items()} | hosted | {_SERVE_FLAGS: _serve_flags()} | _reference()
 
 
 if __name__ == "__main__":
+    # The page of commands imports `serve`, which reads this file, and a merge may have left it unreadable.
+    _SERVE_FLAGS.write_text(_serve_flags())
     for path, text in generated().items():
         path.write_text(text)

@@ -11,14 +11,18 @@ import typer
 import yaml
 
 from gatewright.bus.permissions import READS, SERVICES
-from gatewright.cli.main import COMMANDS, app
+from gatewright.cli.main import app
 from gatewright.cli.preview.installation_file import read_manifest
-from gatewright.model.crds import installation_crd
+from gatewright.model.crds import fleet_crd, installation_crd
+from gatewright.model.fleet import fleet_spec_of
 from gatewright.model.settings import Settings
+from tools.generate import generated
+from tools.reference.markdown import MARK
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+OWN_KINDS = ("Installation", "Fleet")
 VALUES = json.loads((ROOT / "helm/gatewright/values.schema.json").read_text())
 
 
@@ -35,10 +39,10 @@ def spans(text):
 
 
 def command_lines(program):
-    """(page, arguments) of each use, in a block or inline."""
+    """(page, arguments) of each use on a written page, in a block or inline."""
     start = re.compile(rf"(?:\w+=\S+ )*{program} (.*)")
     found = []
-    for page in PAGES:
+    for page in (each for each in PAGES if not each.read_text().startswith(MARK)):
         typed = [line for block in blocks(page, "sh") for line in block.replace("\\\n", "").splitlines()]
         typed += [line[2:] for block in blocks(page, "console") for line in block.splitlines() if line[:2] == "$ "]
         matches = filter(None, map(start.fullmatch, typed + spans(prose(page))))
@@ -53,11 +57,6 @@ def resolve(words):
     while words and hasattr(command, "commands") and not words[0].startswith("-"):
         _, command, words = command.resolve_command(typer.Context(command), words)
     return command, words
-
-
-def flags_of(command):
-    own = {flag for param in command.params for flag in param.opts}
-    return own.union(*map(flags_of, getattr(command, "commands", {}).values()))
 
 
 def anchors(page):
@@ -77,12 +76,25 @@ def unknown_keys(value, schema, path=""):
             yield from unknown_keys(inner, below, f"{path}/{key}")
 
 
+def unknown_fields(value, schema, path=""):
+    """Those that the API server would refuse."""
+    if isinstance(value, list):
+        for item in value:
+            yield from unknown_fields(item, schema.get("items", {}), path)
+    elif isinstance(value, dict) and "properties" in schema:
+        for key, inner in value.items():
+            if key in schema["properties"]:
+                yield from unknown_fields(inner, schema["properties"][key], f"{path}/{key}")
+            else:
+                yield f"{path}/{key}"
+
+
 def examples():
     for page in PAGES:
         piped = [text for block in blocks(page, "sh") for text in re.findall(r"<<END\n(.*?)\nEND", block, re.DOTALL)]
         for text in blocks(page, "yaml") + piped:
             # The traffic suite applies the guide's other objects.
-            for example in (each for each in yaml.safe_load_all(text) if each.get("kind") in (None, "Installation")):
+            for example in (each for each in yaml.safe_load_all(text) if each.get("kind") in (None, *OWN_KINDS)):
                 yield pytest.param(example, id=f"{page.stem}-{next(iter(example))}")
 
 
@@ -96,12 +108,35 @@ def test_every_gatewright_command_line_parses():
         assert not left_over, f"{page}: gatewright {shlex.join(words)}"
 
 
-@pytest.mark.parametrize("name", COMMANDS)
-def test_each_command_has_a_section_whose_table_lists_its_own_flags(name):
-    sections = prose(ROOT / "docs/cli.md").split("\n## ")
-    [section] = [each for each in sections if name in each.partition("\n")[0].split()]
-    first_cells = " ".join(re.findall(r"^\| (.*?) \| ", section, re.MULTILINE))
-    assert set(re.findall(r"`(--?[a-z][\w-]*)", first_cells)) <= flags_of(resolve([name])[0])
+def test_the_written_pages_stay_under_22000_words():
+    """Counted as `wc -w` counts them."""
+    written = {ROOT / "README.md", *(ROOT / "docs").rglob("*.md")} - generated().keys()
+    assert sum(len(page.read_text().split()) for page in written) < 22_000
+
+
+def test_the_generated_pages_are_current():
+    pages = {path: text for path, text in generated().items() if path.suffix == ".md"}
+    marked = {page: page.read_text() for page in PAGES if page.read_text().startswith(MARK)}
+    assert pages and marked == pages, "run `python -m tools.generate`"
+
+
+def test_the_help_of_serve_lists_every_setting_under_a_heading():
+    serve, _ = resolve(["serve"])
+    parts = re.split(r"^(\S.*):$", serve.get_help(typer.Context(serve)), flags=re.MULTILINE)
+    sections = dict(zip(parts[1::2], parts[2::2], strict=True))
+    headings = {flag: name for name, text in sections.items() for flag in re.findall(r"^  --([\w-]+)", text, re.M)}
+
+    expected = {"group": "Options", "nats-url": "NATS", "hub": "Istio", "release": "Names"}
+    assert {flag: headings[flag] for flag in expected} == expected
+    grouped = {flag.replace("-", "_") for flag, heading in headings.items() if heading != "Options"}
+    assert grouped == Settings.model_fields.keys() - {"nats_password"}
+
+
+def test_every_page_that_the_code_names_exists():
+    files = [file for folder in ("libs", "services", "helm", "deploy") for file in (ROOT / folder).rglob("*.*")]
+    texts = [file.read_text() for file in files if file.suffix in (".py", ".yaml", ".tpl", ".txt")]
+    named = {page for text in texts for page in re.findall(r"\bdocs/[\w-]+\.md", text)}
+    assert named and [page for page in named if not (ROOT / page).exists()] == []
 
 
 def test_every_make_target_exists():
@@ -133,7 +168,7 @@ def test_every_source_file_that_is_named_exists():
 
 
 @pytest.mark.parametrize("example", list(examples()))
-def test_every_yaml_example_is_an_installation_or_settings_or_values_of_the_chart(example, tmp_path):
+def test_every_yaml_example_is_an_installation_a_fleet_settings_or_values_of_the_chart(example, tmp_path):
     spec_fields = installation_crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
     if example.keys() <= spec_fields["properties"].keys():
         head = {"apiVersion": "gatewright.dev/v1alpha1", "kind": "Installation", "metadata": {"name": "kubernetes"}}
@@ -141,7 +176,11 @@ def test_every_yaml_example_is_an_installation_or_settings_or_values_of_the_char
     elif example.keys() <= Settings.model_fields.keys():
         example = {"settings": example}
 
-    if "kind" in example:
+    if example.get("kind") == "Fleet":
+        fleet_spec_of(example)
+        schema = fleet_crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+        assert list(unknown_fields(example["spec"], schema["properties"]["spec"])) == []
+    elif "kind" in example:
         (tmp_path / "example.yaml").write_text(yaml.safe_dump(example))
         assert read_manifest(str(tmp_path / "example.yaml"), None)["spec"].keys() == example["spec"].keys()
     else:

@@ -1,0 +1,1 @@
+"""The manual's reference pages, which are made from the code."""
