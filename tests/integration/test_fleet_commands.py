@@ -9,7 +9,8 @@ import pytest
 
 from gatewright.model import yamltext
 from gatewright.model.fleet import ABORTED_ANNOTATION, APPROVED_ANNOTATION
-from tests.rig import wait_for
+from gatewright.model.names import IN_USE_FINALIZER
+from tests.rig import class_ref, wait_for
 from tests.rig.fleets import API, SHOPS, apply_fleet, host, image_tag, named, roll_istiod_out, wait_fleet
 from tests.rig.leaks import assert_hidden
 from tests.rig.proxy import ApiProxy
@@ -236,3 +237,15 @@ def test_status_warns_of_credentials_that_end(world):
     assert "Warning CredentialsValid is False" in " ".join(world.run("status", "--cluster", "prod").stdout.split())
     world.run("cluster", "add", ARN)
     wait_for(lambda: not world.home.condition("CredentialsValid", of=named("prod")))
+
+
+def test_leave_frees_the_classes_of_an_inherited_controller_name(cluster, mesh):
+    cluster.install_crds("installation")
+    inherited = {"fleet": "shops", "spec": {"names": {"controllerName": "example.com/shops"}}}
+    local = {"apiVersion": API, "kind": "Installation", "metadata": {"name": "kubernetes"}}
+    cluster.create(local | {"spec": {"inherited": inherited}})
+    cluster.make_class(controller="example.com/shops")
+    cluster.patch(*class_ref(), {"metadata": {"finalizers": [IN_USE_FINALIZER]}})
+    done = mesh.run("leave", nats_url=None, timeout=120)
+    assert done.returncode == 0, done.stderr
+    assert "finalizers" not in cluster.get(*class_ref())["metadata"]
