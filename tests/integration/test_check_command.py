@@ -107,7 +107,7 @@ def test_after_the_install_it_uses_the_deployed_settings_and_tests_each_service_
     status, found = check(mesh)
     assert (status, found["gateway-api"]) == (3, "fail The Gateway API CRDs are not installed")
     assert "Istio 1.29 supports" in found["kubernetes"]
-    assert found["rights"] == "pass Each of Gatewright's service accounts has its rights (10 checked)"
+    assert found["rights"] == "pass Each of Gatewright's service accounts has its rights (11 checked)"
     assert found["nats"].startswith("fail StatefulSet gatewright-nats has 0 of")
     assert "fail Deployment gatewright-installer has 0 of" in found["services"]
 

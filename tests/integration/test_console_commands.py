@@ -52,7 +52,7 @@ def run(console, module_mesh):
 
 def test_status_reads_the_same_both_ways(run):
     text = run("status", "--exit-code", **FORWARDED)
-    for part in ("Cluster prod  Ready", "Helm", "v1.30.3", "1 of 1 available", "ControllerReady", "10 of 10 ready"):
+    for part in ("Cluster prod  Ready", "Helm", "v1.30.3", "1 of 1 available", "ControllerReady", "11 of 11 ready"):
         assert part in text
     (direct,) = json.loads(run("status", "-o", "json"))["items"]
     (forwarded,) = yaml.safe_load(run("status", "-o", "yaml", "-n", "tools", **FORWARDED))["items"]

@@ -66,7 +66,7 @@ def test_the_page_follows_the_cluster_without_a_reload(page, console, module_clu
     page.goto(console.url)
     expect(page.locator("#heading")).to_contain_text("Ready")
     expect(page.locator("#classes")).to_contain_text("ControllerReady")
-    expect(page.locator("#services-count")).to_have_text("10 of 10 ready")
+    expect(page.locator("#services-count")).to_have_text("11 of 11 ready")
     page.locator("#fleet a").focus()
 
     module_cluster.mark_istiod_available(False)
