@@ -161,7 +161,7 @@ def test_a_plan_shows_what_a_template_would_do_and_a_file_keeps_what_is_inherite
 
 def test_neither_a_template_nor_its_digest_is_in_a_bundle_or_the_console(world, tmp_path):
     fleet = world.home.get(*SHOPS)["status"]
-    private = (PASSWORD, fleet["lastGood"]["revision"], fleet["rollout"]["asked"], fleet["rollout"]["id"])
+    private = (PASSWORD, fleet["lastGood"]["revision"], fleet["rollout"]["asked"])
     for name in ("dev", "kubernetes"):
         saved = world.json("bundle", tmp_path / f"{name}.tar.gz", "--cluster", name)["path"]
         with tarfile.open(saved) as archive:

@@ -25,7 +25,7 @@ class World:
 
     def add_fleet(self, name, **spec):
         self.now += 1
-        fleet = FLEET.ref(name).stub(annotations={}, creationTimestamp=timestamp(self.now))
+        fleet = FLEET.ref(name).stub(annotations={}, uid=name, creationTimestamp=timestamp(self.now))
         self.fleets[name] = fleet | {"spec": {"selector": {}, "template": {"version": "v1.30.1"}} | spec}
         return self.fleets[name]
 

@@ -20,6 +20,13 @@ def fleet_of(installation: Json | None) -> str:
     return text_at(installation, "spec", "inherited", "fleet")
 
 
+def awaiting(fleet: str, template: Json) -> Json:
+    """`spec.inherited` for a new member. Suspended, or a class that exists would get an istiod with the defaults."""
+    # With these the installer can already report whether an istiod runs there.
+    kept = {key: value for key, value in template.items() if key in ("names", "adopted", "mode")}
+    return {"fleet": fleet, "spec": kept | {"suspend": True}}
+
+
 def effective(installation: Json) -> Json:
     """With the spec that applies. `inherited.spec` gives way to `inherited.sources`, so twice is as once."""
     template = dig(installation, "spec", "inherited", "spec")

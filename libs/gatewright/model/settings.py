@@ -21,6 +21,7 @@ from gatewright.model.credential_commands import CredentialCommand
 from gatewright.model.endpoints import EndpointSettings
 from gatewright.model.fields import from_commas, worded
 from gatewright.model.gates import parse_gates
+from gatewright.model.inheritance import effective
 from gatewright.model.installation import VERSION_FORMS, VERSION_PATTERN, ClusterNames, CrdPolicy
 from gatewright.model.names import DnsLabel, DnsName, Names, NameSettings
 from gatewright.model.objects import Json, dig
@@ -239,6 +240,7 @@ class Settings(NameSettings):
     def names_for(self, installation: Json | None) -> Names:
         """The installer reports an Installation that cannot be read."""
         with suppress(ValueError):
-            if own := ClusterNames.model_validate(dig(installation, "spec", "names", default={})).given():
+            given = dig(installation and effective(installation), "spec", "names", default={})
+            if own := ClusterNames.model_validate(given).given():
                 return self.names.model_copy(update=own)
         return self.names

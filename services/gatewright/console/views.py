@@ -58,9 +58,9 @@ def _shown(obj: Json) -> Json:
     if is_marked(obj):
         obj = merge(obj, {"metadata": {"annotations": {ROLLOUT_ANNOTATION: MASK}}})
     if dig(obj, "spec", "inherited", "revision"):
-        obj = merge(obj, {"spec": {"inherited": {"revision": MASK, "rollout": MASK}}})
+        obj = merge(obj, {"spec": {"inherited": {"revision": MASK}}})
     if dig(obj, "status", "rollout", "revision"):
-        obj = merge(obj, {"status": {"rollout": {"id": MASK, "revision": MASK, "asked": MASK}}})
+        obj = merge(obj, {"status": {"rollout": {"revision": MASK, "asked": MASK}}})
     return obj | {"digest": MASK} if "digest" in obj else obj
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 import orjson
 
 from gatewright.model.fleet import FleetSpec
+from gatewright.model.inheritance import awaiting
 from gatewright.model.kinds import INSTALLATION, SOURCE_SECRET
 from gatewright.model.membership import Membership
 from gatewright.model.names import INSTANCE_LABEL, OWN_PREFIX, ROLE_LABEL
@@ -43,9 +44,7 @@ def new_installation(cluster: Json, membership: Membership) -> Json:
     installation = INSTALLATION.ref(name_of(cluster)).stub(labels=labels, annotations=annotations)
     spec: Json = {"kubeconfigSecretRef": {"name": copy_name(name_of(cluster)), "key": KEY}}
     if isinstance(fleet := membership.specs.get(owner := membership.owner(installation)), FleetSpec):
-        # Suspended until it has its template. The installer meanwhile reports whether an istiod runs there.
-        names = {key: value for key, value in fleet.template.as_json().items() if key in ("names", "adopted", "mode")}
-        spec["inherited"] = {"fleet": owner, "spec": names | {"suspend": True}}
+        spec["inherited"] = awaiting(owner, fleet.template.as_json())
     return installation | {"spec": spec}
 
 

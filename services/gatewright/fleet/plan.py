@@ -104,7 +104,7 @@ def _course(facts: Facts, stored: FleetStatus, course: Course, target: Revision,
     if rollout.ended and any(course.wants(each) and not each.out_of_reach for each in members):
         # A cluster that joins with a running istiod goes through the waves, their approvals and their budget.
         again = rollout.model_copy(update={"ended": None})
-        rollout = again if rollout.aborted else next_rollout(rollout, rollout.revision, facts.now)
+        rollout = again if rollout.aborted else next_rollout(facts.fleet, rollout, rollout.revision, facts.now)
     goes_on = stored.rollout and (stored.rollout.id, stored.rollout.aborted) == (rollout.id, rollout.aborted)
     is_proven = bool(stored.last_good and stored.last_good.revision == target.revision)
     return replace(course, rollout=rollout, is_proven=is_proven, before=stored.waves if goes_on else ())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gatewright.model.fleet import ABORTED_ANNOTATION, FleetRollout, FleetStatus, Revision
 from gatewright.model.names import RESUME_ANNOTATION
-from gatewright.model.objects import Json, annotations_of, dig, digest, timestamp
+from gatewright.model.objects import Json, annotations_of, dig, digest, timestamp, uid_of
 from gatewright.model.versions import is_exact, matches, normalize, resolve
 
 _NO_TEMPLATE = Revision(revision=digest({}))
@@ -20,7 +20,7 @@ def current_rollout(
     template = written | ({"version": version} if version else {})
     wanted = Revision(revision=digest(template), template=template)
 
-    rollout = old if old and old.revision == wanted.revision else next_rollout(old, wanted.revision, now)
+    rollout = old if old and old.revision == wanted.revision else next_rollout(fleet, old, wanted.revision, now)
     changes: Json = {"asked": digest(written), "version": version, "retry": annotations.get(RESUME_ANNOTATION)}
     aborted = annotations.get(ABORTED_ANNOTATION, "").strip() == rollout.id
     if aborted != bool(rollout.aborted):
@@ -30,10 +30,10 @@ def current_rollout(
     return rollout.model_copy(update=changes), (status.last_good or _NO_TEMPLATE) if aborted else wanted
 
 
-def next_rollout(old: FleetRollout | None, revision: str, now: float) -> FleetRollout:
-    """Numbered, so that an approval of a template does not outlast the rollout that it was given for."""
+def next_rollout(fleet: Json, old: FleetRollout | None, revision: str, now: float) -> FleetRollout:
+    """Its id is new, so that an approval does not outlast its rollout, not even in a Fleet that is made again."""
     number = int(old.id.partition("-")[0]) + 1 if old else 1
-    fields: Json = {"id": f"{number}-{revision[:6]}", "started": timestamp(now), "ended": None, "aborted": None}
+    fields: Json = {"id": f"{number}-{uid_of(fleet)[:6]}", "started": timestamp(now), "ended": None, "aborted": None}
     if old and old.revision == revision:  # for clusters that have joined
         return old.model_copy(update=fields)
     return FleetRollout(revision=revision, asked="", **fields)

@@ -52,7 +52,11 @@ async def services(scene: Scene) -> list[Result]:
         remedy = getattr(error, "remedy", "") or "See the console's log."
         return [*results, warned(f"The services' own view is not available: {cause}", remedy)]
     advice = "See its log, and `gatewright status`."
-    if down := [each.name for each in fleet.services if each.state == "Down"]:
+    down = [each.name for each in fleet.services if each.state == "Down"]
+    if down == ["fleet"]:  # the chart leaves it out until the bus has its user
+        message = "The fleet service is not running, so Fleets do nothing and tokens are not renewed"
+        results.append(warned(message, "Start it. With the chart, add its NATS user and set fleet.enabled=true."))
+    elif down:
         results.append((failed if deployed else warned)(f"Not running: {listed(down, 10)}", f"Start each. {advice}"))
     for each in (each for each in fleet.services if each.state == "Waiting"):
         problem = next(replica.problem for replica in each.replicas if replica.problem)

@@ -19,7 +19,7 @@ from gatewright.cli.terminal import note, safe
 from gatewright.kube.client import Kube
 from gatewright.model.accounts import HOSTED_ACCOUNT, hosted_account
 from gatewright.model.errors import GatewrightError
-from gatewright.model.inheritance import effective
+from gatewright.model.inheritance import awaiting, effective
 from gatewright.model.kinds import FLEET, INSTALLATION, SOURCE_SECRET
 from gatewright.model.membership import Membership
 from gatewright.model.objects import (
@@ -115,9 +115,7 @@ async def _fleet_for(management: Kube, installation: Json) -> tuple[str, Json]:
 
 
 def _awaiting(fleet: str, template: Json) -> Json:
-    """Suspended until it has its template, or a class that exists would get an istiod with the defaults first."""
-    kept = {key: value for key, value in template.items() if key in ("names", "adopted", "mode")}
-    return {"spec": {"inherited": {"fleet": fleet, "spec": kept | {"suspend": True}}}} if fleet else {}
+    return {"spec": {"inherited": awaiting(fleet, template)}} if fleet else {}
 
 
 async def _check(site: Site, address: Address, installation: Json, *, force: bool) -> None:
