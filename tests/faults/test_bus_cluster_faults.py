@@ -1,6 +1,7 @@
 """A NATS cluster of three loses a node."""
 
 import asyncio
+import time
 
 import orjson
 import pytest
@@ -11,7 +12,9 @@ from gatewright.bus.members import Members
 from gatewright.model.reports import Member
 from gatewright.model.settings import Settings
 from gatewright.model.tasks import stop
+from tests.faults.world import PATIENCE, RECOVERIES
 from tests.rig import wait_for
+from tests.rig.release import MESH_CONFIG
 
 WRITE_UNDER_WAY = 10164  # NATS's code for a compare-and-set that meets one that is still being copied
 
@@ -28,6 +31,16 @@ def all_copies_are_current(bus):
     return len(current) == 4
 
 
+def lose(world, node):
+    with world.fault("one NATS node of three killed, from the kill to the end of a Helm run"):
+        world.start_clock()
+        killed = time.monotonic()
+        world.bus.kill(node)
+        world.disturb()
+        wait_for(lambda: world.cluster.get(*MESH_CONFIG), "a repair", timeout=PATIENCE)
+        RECOVERIES.append(("one NATS node of three killed, from the kill to a repair", time.monotonic() - killed))
+
+
 def test_each_node_of_three_can_be_lost(bus_cluster, world):
     world.start(nats_replicas=3)
     world.install()
@@ -35,10 +48,7 @@ def test_each_node_of_three_can_be_lost(bus_cluster, world):
     leader = bus_cluster.leader()
     for node in sorted(range(3), key=lambda node: node != leader):
         wait_for(lambda: all_copies_are_current(bus_cluster))
-        with world.fault("one NATS node of three killed, from the kill"):
-            world.start_clock()
-            bus_cluster.kill(node)
-            world.disturb()
+        lose(world, node)
         bus_cluster.start(node)
 
 
@@ -47,10 +57,7 @@ def test_services_start_while_a_node_is_down_without_giving_up_their_connections
     world.start(nats_replicas=3)
     world.install()
     wait_for(lambda: all_copies_are_current(bus_cluster))
-    with world.fault("one NATS node of three killed, from the kill"):
-        world.start_clock()
-        bus_cluster.kill(next(node for node in range(3) if node != bus_cluster.leader()))
-        world.disturb()
+    lose(world, next(node for node in range(3) if node != bus_cluster.leader()))
 
     late = [world.mesh.serve(name, nats_replicas=3) for name in ("installer", "status", "console")]
     assert not [entry for service in late for entry in service.logs() if "cannot read" in entry.get("error", "")]

@@ -125,6 +125,9 @@ class Bus:
         return (await self.link.call(self.link.js.publish(subject, body, headers=headers))).seq
 
     async def info(self, stream: str, subject: str | None = None) -> StreamInfo:
+        for _ in range(8):  # a stream's servers drop the question while they elect
+            with suppress(NoAnswer):
+                return await self.link.call(self.link.js.stream_info(stream, subject), 0.5)
         return await self.link.call(self.link.js.stream_info(stream, subject))
 
     async def stored_subjects(self, stream: str, subject: str) -> list[str]:
