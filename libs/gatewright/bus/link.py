@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 import nats.errors
 import nats.js.errors
-import orjson
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.js.kv import KeyValue
@@ -111,14 +110,6 @@ class Link:
             raise BusError("JetStream's answer cannot be read") from error
         finally:
             self._waiting.discard(limit)
-
-    async def jetstream(self, subject: str, body: bytes, *, headers: dict[str, str] | None = None) -> None:
-        try:
-            answer = orjson.loads((await self.call(self.client.request(subject, body, 3, headers=headers))).data)
-        except NoResponder:
-            raise BusError("NATS has no JetStream, or has lost its streams", "Run it with JetStream on.") from None
-        if "error" in answer:
-            raise Refused(answer["error"].get("err_code", 0), answer["error"].get("description", ""))
 
     @asynccontextmanager
     async def subscribed(self, subject: str, receive: Callable[[Msg], Awaitable[None]]) -> AsyncIterator[None]:

@@ -71,7 +71,7 @@ def names_a_bus(settings: Settings) -> bool:
 async def has_streams(bus: Bus) -> bool:
     """Whether Gatewright has made its streams. Raises if JetStream does not answer."""
     try:
-        await bus.link.jetstream(f"$JS.API.STREAM.INFO.{subjects.STATE}", b"")
+        await bus.info(subjects.STATE)
     except Refused:
         return False
     return True

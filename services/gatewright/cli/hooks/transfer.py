@@ -163,7 +163,7 @@ async def _read(bus: Bus) -> list[Stored]:
 
 async def _write(bus: Bus, entries: dict[bytes, _Entry]) -> None:
     async def put(entry: _Entry) -> None:
-        await bus.link.jetstream(entry.subject, entry.body, headers={PLACED_AT: repr(entry.placed_at)})
+        await bus.store_encoded(entry.subject, entry.body, {PLACED_AT: repr(entry.placed_at)})
 
     present = {each.body for each in await _read(bus)}
     await for_each(sorted((each for each in entries.values() if each.body not in present), key=lambda e: e[1]), put)
@@ -171,8 +171,7 @@ async def _write(bus: Bus, entries: dict[bytes, _Entry]) -> None:
     for each in await _read(bus):
         envelope = None if each.body in entries else bus.decode(each.subject, each.body, HistoryEntry)
         if envelope and envelope.cause == EMPTY_STORE:
-            request = orjson.dumps({"seq": each.sequence, "no_erase": True})
-            await bus.link.jetstream(f"$JS.API.STREAM.MSG.DELETE.{subjects.HISTORY}", request)
+            await bus.link.call(bus.link.js.delete_msg(subjects.HISTORY, each.sequence))
 
 
 def _pack(entries: list[_Entry]) -> Iterator[bytes]:
