@@ -167,7 +167,7 @@ def test_each_form_of_an_istio_version_is_taken(version):
 def test_argo_cd_deletes_neither_the_crd_nor_a_namespace_with_the_chart():
     kept = [obj for obj in render({}, "--include-crds") if obj["kind"] in ("CustomResourceDefinition", "Namespace")]
     options = [obj["metadata"].get("annotations", {}).get("argocd.argoproj.io/sync-options") for obj in kept]
-    assert options == ["Prune=false,Delete=false"] * 3
+    assert options == ["Prune=false,Delete=false"] * 4
 
 
 def test_the_chart_carries_the_projects_version():
