@@ -25,7 +25,7 @@ from gatewright.sandbox.actors import mark_available
 from gatewright.sandbox.processes import Process, free_port, wait_until_up
 from tests.rig import ISTIOD, TIMEOUT, find_condition, wait_for
 
-_REST_SECONDS = 30  # new clusters' schemas are still being built, and looked at again
+_REST_SECONDS = 90  # a new cluster's schema and release are looked at more often at first
 _JOIN_AT_ONCE = 7
 _PORTS_PER_RELAY = 50  # each takes about 90 file descriptors
 _REPAIRS_PER_RUN = 8  # a repair may or may not meet another cluster's work, so times vary widely

@@ -36,6 +36,7 @@ from gatewright.runtime.mirror import Cause
 from gatewright.runtime.tracing import span
 
 _IDLE_SECONDS = 30
+_LONGEST_IDLE_SECONDS = 120  # of a hosted cluster in which nothing happens
 _RETRY_SECONDS = 2
 _STALE_SECONDS = 0.25
 _PASSING = ("ClusterUnreachable", "WaitingForInputs")
@@ -62,6 +63,7 @@ class Loop:
         self._executor = Executor(controller, shared, self._causes, self._decide, self.wake.set)
         self._reading = asyncio.Lock()
         self._synced_since = self._waiting_since = 0.0
+        self._idle = _IDLE_SECONDS
         self._last, self._quotable = NOTHING, Quotable()
 
     def hear(self, deltas: Sequence[Delta], cause: Cause) -> None:
@@ -90,6 +92,8 @@ class Loop:
                     Problem("ReadDenied" if isinstance(error, Forbidden) else "ApiServerFailing", str(error))
                 )
             await (wait_up_to(self.wake, pause) if pause else asyncio.sleep(0))
+            at_rest = pause == self._idle and not self.wake.is_set() and not self._cluster.local
+            self._idle = min(2 * self._idle, _LONGEST_IDLE_SECONDS) if at_rest else _IDLE_SECONDS
 
     async def _reconcile(self) -> float:
         """Returns how long to wait for news before the next time."""
@@ -125,7 +129,7 @@ class Loop:
             if self._admits and not outcome.steps:
                 await self._admission.at_rest(desired, observed)
         again = outcome.again_at and max(0.01, outcome.again_at - time.time())
-        return min(filter(None, (_IDLE_SECONDS, again, executor.next_attempt)))
+        return min(filter(None, (self._idle, again, executor.next_attempt)))
 
     async def _until_admitted(self) -> float | None:
         """None once the cluster may be written to."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NoReturn
@@ -74,11 +75,12 @@ def _smallest_fields(obj: Json) -> Json:
 
 class Feed:
     def __init__(
-        self, bus: Bus, group: Group, lease: Lease, kinds: list[Kind], interval: float, names: str = ""
+        self, bus: Bus, group: Group, lease: Lease, kinds: list[Kind], pace: Callable[[], float], names: str = ""
     ) -> None:
+        """`pace` gives the seconds between heartbeats."""
         self.cluster, self._names = lease.cluster, names
         self.progress = {kind.key: Progress() for kind in kinds}
-        self._bus, self._group, self._lease, self._interval = bus, group, lease, interval
+        self._bus, self._group, self._lease, self._pace, self._interval = bus, group, lease, pace, pace()
         self.space = Space(group, self.progress)
         self._news, self._litter = asyncio.Event(), asyncio.Event()
         self._publisher, self._number = secrets.token_hex(6), 0
@@ -132,7 +134,7 @@ class Feed:
     async def _send_marker(self) -> None:
         self._lease.check()
         self._news.clear()
-        self._number += 1
+        self._number, self._interval = self._number + 1, self._pace()
         kinds = {
             key: KindStatus(state=p.state, reason=p.reason, last_contact=p.last_contact, **p.ledger.position())
             for key, p in self.progress.items()

@@ -1,4 +1,4 @@
-"""Starts a fleet's watches a few clusters at a time.
+"""Starts a fleet's watches a few clusters at a time, and spaces out its heartbeats.
 
 Thousands of TLS handshakes at once would stall the event loop past a lease's term, and the lost lease would start them
 all again.
@@ -15,8 +15,15 @@ _AT_ONCE = 3
 # A cluster that does not answer holds up no other for long. Counting polls, a turn lasts longer on a busy event loop.
 _LONGEST_TURN_POLLS = 50
 _POLL_SECONDS = 0.02
+_CLUSTERS_AT_FULL_PACE = 25
+_SLOWEST_PACE = 6
 
 _turns = asyncio.Semaphore(_AT_ONCE)  # for all groups of the process
+
+
+def heartbeat_factor(clusters: int) -> float:
+    """Heartbeats are most of what an idle fleet costs. Changes and failing watches do not wait for one."""
+    return min(max(1, clusters / _CLUSTERS_AT_FULL_PACE), _SLOWEST_PACE)
 
 
 async def run_in_turn(feed: Feed, watches: Iterable[Watch]) -> None:

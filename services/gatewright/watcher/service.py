@@ -18,7 +18,7 @@ from gatewright.runtime import metrics
 from gatewright.runtime.cluster import Cluster
 from gatewright.runtime.service import Service
 from gatewright.watcher.feed import Feed
-from gatewright.watcher.pacing import run_in_turn
+from gatewright.watcher.pacing import heartbeat_factor, run_in_turn
 from gatewright.watcher.watch import Watch
 
 
@@ -61,7 +61,7 @@ class Watcher(Service):
     async def _watch_all(self, cluster: Cluster, lease: Lease) -> None:
         served = (kind for kind in self._watched if cluster.local or not kind.management_only)
         kinds = [kind.bind(cluster.names, self.settings.secrets_namespace) for kind in served]
-        feed = Feed(self.bus, self._group, lease, kinds, self.settings.heartbeat_seconds, cluster.names_digest)
+        feed = Feed(self.bus, self._group, lease, kinds, partial(self._pace, cluster), cluster.names_digest)
         watches = {kind.key: Watch(kind, cluster.kube, feed, self.settings) for kind in kinds}
         by_crd: dict[str, list[Watch]] = {}
         for watch in watches.values():
@@ -90,6 +90,9 @@ class Watcher(Service):
             del self._feeds[cluster.name]
             for subject in by_crd:
                 del self._by_crd_subject[subject]
+
+    def _pace(self, cluster: Cluster) -> float:
+        return self.settings.heartbeat_seconds * (1 if cluster.local else heartbeat_factor(len(self.clusters)))
 
     def _on_crd(self, subject: str, _body: bytes) -> None:
         for watch in self._by_crd_subject.get(subject, ()):

@@ -19,7 +19,6 @@ from gatewright.runtime.tracing import span
 from gatewright.watcher.feed import Feed, Ledger
 from gatewright.watcher.space import OverBudget
 
-_ABSENT_POLL_SECONDS = 120  # only in case the event of its CRD was lost
 _OVER_BUDGET_POLL_SECONDS = 60
 _SHORTEST_WATCH_SECONDS = 0.2
 _RESUMES = 3  # a server that stays away for longer may come back from a backup, so it is listed again
@@ -47,7 +46,8 @@ class Watch:
             self.crd_changed.set()
 
     async def run(self) -> NoReturn:
-        failures, absence = Backoff(0.05, 3), Backoff(0.01, _ABSENT_POLL_SECONDS)
+        relist = self._settings.relist_seconds  # an absent kind too, in case the event of its CRD was lost
+        failures, absence = Backoff(0.05, 3), Backoff(0.01, relist)
         crowding, prompted = Backoff(1, _OVER_BUDGET_POLL_SECONDS), False
         while True:
             self.crd_changed.clear()
@@ -56,7 +56,7 @@ class Watch:
                 listed = await self._list_served_version()
                 if listed is None:
                     # A CRD is served a moment after its last change, so a prompt starts a quick series of lists.
-                    pause = absence.pause() if prompted else _ABSENT_POLL_SECONDS * random.uniform(0.5, 1)
+                    pause = absence.pause() if prompted else relist * random.uniform(0.5, 1)
                     if await wait_up_to(self.crd_changed, pause):
                         absence.reset()
                         prompted = True
