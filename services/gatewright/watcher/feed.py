@@ -26,6 +26,8 @@ log = structlog.get_logger()
 # Waiting for an acknowledgement this often keeps a burst from outrunning the stream.
 _ACKNOWLEDGE_EVERY = 200
 _RETRY_SECONDS = 0.1
+_POLL_SECONDS = 0.02
+_GATHER_POLLS = 10
 _OVERSIZED_KEEPS_BYTES = 64 * 1024
 
 
@@ -150,7 +152,15 @@ class Feed:
     async def beat(self) -> NoReturn:
         while True:
             await wait_up_to(self._news, self._interval)
+            await self.until_listed(_GATHER_POLLS)  # each marker wakes all readers, so first lists share few of them
             await self.mark()
+
+    async def until_listed(self, polls: int) -> None:
+        """Waits a while for the first lists. Counting polls, it waits longer on a busy event loop."""
+        for _ in range(polls):
+            if not any(each.state == "syncing" for each in self.progress.values()):
+                return
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def tidy(self) -> NoReturn:
         """Clears deletions and what earlier watchers left, once readers have had time to hear of them."""

@@ -12,9 +12,7 @@ from gatewright.watcher.feed import Feed
 from gatewright.watcher.watch import Watch
 
 _AT_ONCE = 3
-# A cluster that does not answer holds up no other for long. Counting polls, a turn lasts longer on a busy event loop.
-_LONGEST_TURN_POLLS = 50
-_POLL_SECONDS = 0.02
+_LONGEST_TURN_POLLS = 50  # about a second, so that a cluster that does not answer holds up no other
 _CLUSTERS_AT_FULL_PACE = 25
 _SLOWEST_PACE = 6
 
@@ -33,10 +31,7 @@ async def run_in_turn(feed: Feed, watches: Iterable[Watch]) -> None:
     async def hold_turn() -> None:
         async with _turns:
             began.set()
-            for _ in range(_LONGEST_TURN_POLLS):
-                if not any(each.state == "syncing" for each in feed.progress.values()):
-                    break
-                await asyncio.sleep(_POLL_SECONDS)
+            await feed.until_listed(_LONGEST_TURN_POLLS)
         await asyncio.Event().wait()
 
     async def run(watch: Watch) -> None:
