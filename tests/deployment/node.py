@@ -3,6 +3,8 @@
 import json
 import subprocess
 import tempfile
+from ipaddress import ip_network
+from typing import NamedTuple
 
 from gatewright.sandbox import tools
 from gatewright.sandbox.control_plane import ControlPlane
@@ -11,13 +13,26 @@ from tests.deployment import images
 from tests.deployment.shell import run, until
 from tests.deployment.supplies import program
 
-ADDRESS = "10.88.0.1"
-_PODS = "10.88.0.0/16"
-_BRIDGE = "pods0"
+
+class Network(NamedTuple):
+    """The node has the first address of the pods' range, and the API server the first of the Services'."""
+
+    bridge: str
+    pods: str
+    services: str
+
+    @property
+    def address(self):
+        return str(ip_network(self.pods)[1])
+
+
+IPV4 = Network("pods4", "10.88.0.0/16", "10.96.0.0/16")
+IPV6 = Network("pods6", "fd00:88::/64", "fd00:96::/112")
+ADDRESS = IPV4.address
 _CONTAINERD = """
 version = 2
 root = "{folder}/containerd"
-state = "/run/node-containerd"
+state = "/run/containerd-{bridge}"
 [grpc]
 address = "{socket}"
 [plugins."io.containerd.grpc.v1.cri"]
@@ -31,19 +46,14 @@ conf_dir = "{folder}/cni"
 
 
 class Node:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, network=IPV4):
+        self.folder, self.network = folder, network
         self.control_plane = ControlPlane(folder / "control-plane", admins=["node"], audit=True, launch=self._launch)
         self._socket = folder / "containerd.sock"
         self._processes = []
 
     def start(self):
-        run("ip", "link", "add", _BRIDGE, "address", "02:00:00:00:88:01", "type", "bridge")
-        run("ip", "address", "add", f"{ADDRESS}/16", "dev", _BRIDGE)
-        run("ip", "link", "set", _BRIDGE, "up")
-        run("ip", "route", "add", "10.96.0.0/16", "dev", _BRIDGE)
-        # The Docker engine sets this chain to drop what it does not know.
-        run("iptables", "--insert", "FORWARD", "--in-interface", _BRIDGE, "--jump", "ACCEPT")
+        self._make_bridge()
         self._make_certificate()
         self._start_containerd()
         self.control_plane.start()
@@ -103,12 +113,23 @@ class Node:
         ready = node and any(c["type"] == "Ready" and c["status"] == "True" for c in node["status"]["conditions"])
         return ready and not node["spec"].get("taints") and self.api.get("v1", "ServiceAccount", "default", "default")
 
+    def _make_bridge(self):
+        bridge, pods = self.network.bridge, ip_network(self.network.pods)
+        filters, at_once = ("ip6tables", ["nodad"]) if pods.version == 6 else ("iptables", [])
+        run("ip", "link", "add", bridge, "address", f"02:00:00:00:88:0{pods.version}", "type", "bridge")
+        run("ip", "address", "add", f"{self.network.address}/{pods.prefixlen}", "dev", bridge, *at_once)
+        run("ip", "link", "set", bridge, "up")
+        run("ip", "route", "add", self.network.services, "dev", bridge)
+        # The Docker engine sets this chain to drop what it does not know.
+        run(filters, "--insert", "FORWARD", "--in-interface", bridge, "--jump", "ACCEPT")
+
     def _launch(self, name, arguments, folder):
         if name == "kube-apiserver":  # a later flag replaces an earlier one
             arguments = [
                 *arguments,
-                "--bind-address=0.0.0.0",
-                f"--advertise-address={ADDRESS}",
+                f"--bind-address={_everywhere(self.network).network_address}",
+                f"--advertise-address={self.network.address}",
+                f"--service-cluster-ip-range={self.network.services}",
                 "--endpoint-reconciler-type=lease",
                 "--kubelet-preferred-address-types=InternalIP",
                 # OpenShift has this on, and it asks for more rights than a default cluster does.
@@ -119,7 +140,8 @@ class Node:
     def _make_certificate(self):
         certs = self.control_plane.folder / "certs"
         certs.mkdir(parents=True)
-        names = f"subjectAltName=IP:127.0.0.1,IP:{ADDRESS},IP:10.96.0.1,DNS:kubernetes.default.svc"
+        service = ip_network(self.network.services)[1]
+        names = f"subjectAltName=IP:127.0.0.1,IP:{self.network.address},IP:{service},DNS:kubernetes.default.svc"
         images.self_signed(certs / "apiserver", names)
 
     def _run(self, path, *arguments):
@@ -133,10 +155,11 @@ class Node:
         return path
 
     def _start_containerd(self):
-        addresses = {"type": "host-local", "subnet": _PODS, "routes": [{"dst": "0.0.0.0/0"}]}
-        bridge = {"type": "bridge", "bridge": _BRIDGE, "isGateway": True, "hairpinMode": True, "ipam": addresses}
-        self._write("cni/pods.conflist", {"cniVersion": "0.4.0", "name": "pods", "plugins": [bridge]})
-        config = _CONTAINERD.format(folder=self.folder, socket=self._socket, pause=images.pause())
+        name, routes = self.network.bridge, [{"dst": str(_everywhere(self.network))}]
+        addresses = {"type": "host-local", "subnet": self.network.pods, "routes": routes}
+        bridge = {"type": "bridge", "bridge": name, "isGateway": True, "hairpinMode": True, "ipam": addresses}
+        self._write("cni/pods.conflist", {"cniVersion": "0.4.0", "name": name, "plugins": [bridge]})
+        config = _CONTAINERD.format(folder=self.folder, socket=self._socket, pause=images.pause(), bridge=name)
         self._run("containerd", "--config", self._write("containerd.toml", config))
         until("containerd", self._socket.exists)
 
@@ -156,15 +179,15 @@ class Node:
         )
 
     def _start_node_agents(self):
-        kubeconfig = self.control_plane.kubeconfig("node")
+        kubeconfig, address = self.control_plane.kubeconfig("node"), self.network.address
         kubelet = {
             "apiVersion": "kubelet.config.k8s.io/v1beta1",
             "kind": "KubeletConfiguration",
             "containerRuntimeEndpoint": f"unix://{self._socket}",
-            "address": ADDRESS,
+            "address": address,
             "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
             "authorization": {"mode": "AlwaysAllow"},
-            "clusterDNS": [ADDRESS],
+            "clusterDNS": [address],
             "clusterDomain": "cluster.local",
             "failSwapOn": False,
             "maxPods": 250,
@@ -180,14 +203,18 @@ class Node:
             f"--config={self._write('kubelet.json', kubelet)}",
             f"--kubeconfig={kubeconfig}",
             f"--root-dir={self.folder}/kubelet",
-            f"--node-ip={ADDRESS}",
+            f"--node-ip={address}",
         )
         self._run(
             program("kube-proxy"),
             f"--kubeconfig={kubeconfig}",
-            f"--cluster-cidr={_PODS}",
+            f"--cluster-cidr={self.network.pods}",
             "--conntrack-max-per-core=0",  # that limit is the whole machine's
             "--oom-score-adj=0",
         )
-        zones = f".:53 {{\n bind {ADDRESS}\n kubernetes cluster.local {{\n kubeconfig {kubeconfig} sandbox\n }}\n}}\n"
+        zones = f".:53 {{\n bind {address}\n kubernetes cluster.local {{\n kubeconfig {kubeconfig} sandbox\n }}\n}}\n"
         self._run(program("coredns"), "-conf", self._write("Corefile", zones))
+
+
+def _everywhere(network):
+    return ip_network(network.pods).supernet(new_prefix=0)
