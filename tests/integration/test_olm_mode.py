@@ -159,6 +159,36 @@ def test_an_upgrade_goes_on_past_the_failure_that_olm_leaves_standing(cluster):
         cluster.delete(*address)
 
 
+@pytest.mark.slow
+def test_the_printed_commands_lead_past_a_catalog_that_is_down_a_failed_unpack_and_a_failed_plan(cluster):
+    def play_until(reason):
+        def reached():
+            olm_part.play(cluster, Names())
+            return (found := cluster.condition("ControllerReady")).get("reason") == reason and found["message"]
+
+        return wait_for(reached, explain=lambda: cluster.condition("ControllerReady"))
+
+    down = {"status": {"connectionState": {"lastObservedState": "TRANSIENT_FAILURE"}}}
+    pod = {"spec": {"restartPolicy": "Never", "containers": [{"name": "extract", "image": "opm"}]}}
+    job = Ref("batch/v1", "Job", olm.CATALOGS, "unpack")
+    metadata = {"name": job.name, "namespace": job.namespace, "labels": {"operatorframework.io/bundle-unpack-ref": "a"}}
+    unpack = {"apiVersion": job.api_version, "kind": job.kind, "metadata": metadata, "spec": {"template": pod}}
+    causes = {
+        "CatalogSourcesUnhealthy": ref(put(cluster, olm.catalog_source("other") | down)),
+        "BundleUnpackFailed": ref(put(cluster, unpack | {"status": {"failed": 1}})),
+        "InstallPlanFailed": olm.freeze_crds(cluster),
+    }
+    cluster.make_class()
+    for reason, cause in causes.items():
+        message = play_until(reason)
+        cluster.kubectl("delete", cause[1], cause[3], f"--namespace={olm.CATALOGS}")
+        olm.follow(cluster, message)
+    play_until("IstioNotReady")
+    assert cluster.get(OLM, "ClusterServiceVersion", OPERATORS, WANTED)["status"]["phase"] == "Succeeded"
+    for address in (olm.ISTIO_REVISION, ISTIOD):
+        cluster.delete(*address)
+
+
 def test_the_subscriptions_of_others_are_named_and_left_alone_until_they_go(cluster):
     began = cluster.audit.mark()
     put(cluster, subscription("unrelated", "team", package="kiali"))

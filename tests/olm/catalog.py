@@ -1,4 +1,4 @@
-"""A catalog of a made-up operator, served over the part of the registry's gRPC API that OLM calls."""
+"""A catalog, by default of a made-up operator, served over the part of the registry's gRPC API that OLM calls."""
 
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from gatewright.sandbox.processes import free_port
 from tests.rig.olm import OLM, PACKAGE
 
 _API = {"group": "mesh.example.com", "version": "v1", "kind": "Mesh"}
+MESHES = f"meshes.{_API['group']}"
 
 
 class Bundle(NamedTuple):
@@ -18,6 +19,8 @@ class Bundle(NamedTuple):
     skip_range: str = ""
     channel: str = "stable"
     package: str = PACKAGE
+    packed: bool = False  # in an image, which a Job must unpack
+    manifests: tuple = ()  # of a real operator, its CSV first
 
     @property
     def name(self):
@@ -36,8 +39,8 @@ def chain(*versions, **rest):
 class Catalog:
     """`vendor` goes into the operator's image, and so tells which catalog a pod came from."""
 
-    def __init__(self, bundles, vendor):
-        self.address, self._bundles, self._vendor = f"127.0.0.1:{free_port()}", bundles, vendor
+    def __init__(self, bundles, vendor, address=None):
+        self.address, self._bundles, self._vendor = address or f"127.0.0.1:{free_port()}", bundles, vendor
         self._server = grpc.server(ThreadPoolExecutor(4))
         registry = {
             "ListBundles": grpc.unary_stream_rpc_method_handler(lambda *_: map(self._bundle, bundles)),
@@ -52,6 +55,17 @@ class Catalog:
     def stop(self):
         self._server.stop(0)
 
+    def unpack(self, image):
+        """The manifests in a bundle's image, if it is of this catalog."""
+        return next((self._manifests(each) for each in self._bundles if self._image(each) == image), None)
+
+    def _image(self, bundle):
+        return f"{self._vendor}/bundle:{bundle.name}"
+
+    def _manifests(self, bundle):
+        made_up = [self._csv(bundle), *([_crd(bundle.version)] if bundle.package == PACKAGE else [])]
+        return [orjson.dumps(each).decode() for each in bundle.manifests or made_up]
+
     def _package(self, request, _):
         name = request[2:].decode()
         heads = {each.channel: each.name for each in self._bundles if each.package == name}
@@ -59,13 +73,13 @@ class Catalog:
         return _message((1, name), *channels, (3, next(iter(heads))))
 
     def _bundle(self, bundle):
-        csv, ours = orjson.dumps(self._csv(bundle)), bundle.package == PACKAGE
+        manifests, ours = self._manifests(bundle), bundle.package == PACKAGE
         # Without these, OLM sees no conflict between two versions.
         properties = {"olm.package": {"packageName": bundle.package, "version": bundle.version}}
         properties |= {"olm.gvk": _API} if ours else {}
         return _message(
-            *((1, bundle.name), (2, bundle.package), (3, bundle.channel), (4, csv), (5, csv)),
-            *([(5, orjson.dumps(_crd()))] if ours else []),
+            *((1, bundle.name), (2, bundle.package), (3, bundle.channel)),
+            *([(6, self._image(bundle))] if bundle.packed else [(4, manifests[0]), *((5, each) for each in manifests)]),
             *((9, bundle.version), (10, bundle.skip_range), (13, bundle.replaced)),
             *((12, _message((1, type_), (2, orjson.dumps(value)))) for type_, value in properties.items()),
         )
@@ -75,7 +89,7 @@ class Catalog:
         container = {"name": "operator", "image": f"{self._vendor}/operator:{bundle.version}"}
         template = {"metadata": {"labels": labels}, "spec": {"containers": [container]}}
         deployment = {"name": bundle.package, "spec": {"selector": {"matchLabels": labels}, "template": template}}
-        owned = [{"name": _crd()["metadata"]["name"], "version": "v1", "kind": _API["kind"]}]
+        owned = [{"name": MESHES, "version": "v1", "kind": _API["kind"]}]
         spec = {
             "displayName": bundle.package,
             "version": bundle.version,
@@ -87,13 +101,13 @@ class Catalog:
         return {"apiVersion": OLM, "kind": "ClusterServiceVersion", "metadata": {"name": bundle.name}, "spec": spec}
 
 
-def _crd():
+def _crd(release):
     version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}
     names = {"plural": "meshes", "kind": _API["kind"]}
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"meshes.{_API['group']}"},
+        "metadata": {"name": MESHES, "labels": {"release": release}},
         "spec": {"group": _API["group"], "names": names, "scope": "Cluster", "versions": [version]},
     }
 

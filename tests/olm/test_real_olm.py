@@ -1,68 +1,18 @@
-"""OLM mode against the real OLM. Each remedy that a condition gives is followed until the operator runs."""
+"""OLM mode against the real OLM."""
 
-import pytest
-
+from tests.olm.admin import VERSIONS, ask, blocked, theirs, wait_ready
 from tests.olm.catalog import Bundle, chain
-from tests.olm.real import RealOlm
-from tests.rig import class_ref, ref, stays, wait_for
+from tests.rig import ref, stays, wait_for
 from tests.rig.olm import (
     OLM,
     OPERATORS,
-    OVERRIDE,
     PACKAGE,
     SUBSCRIPTION,
     csv_name,
     operator_group,
-    subscription,
 )
 
-VERSIONS = chain("3.4.0", "3.4.1", "3.4.2", "3.4.3")
 CLUSTER_OPERATOR = ("config.openshift.io/v1", "ClusterOperator", None, "mesh")
-
-
-@pytest.fixture
-def real(cluster, tmp_path):
-    with RealOlm(cluster, tmp_path) as started:
-        yield started
-
-
-@pytest.fixture
-def installed(real, mesh):
-    """3.4.1 runs, and the plan for 3.4.2 waits."""
-    real.publish(VERSIONS)
-    mesh.serve(mode="olm")
-    real.cluster.make_class()
-    real.wait_running("3.4.1")
-    wait_ready(real)
-    wait_for(lambda: (csv_name("3.4.2"), False) in real.plans(), explain=real.describe)
-    return real
-
-
-def ask(real, **overrides):
-    annotations = {f"{OVERRIDE}ossm-{key}": value for key, value in overrides.items()}
-    real.cluster.patch(*class_ref(), {"metadata": {"annotations": annotations}})
-
-
-def wait_ready(real):
-    """With no stage and no warning in the message."""
-    __tracebackhide__ = True
-
-    def is_plain():
-        found = real.cluster.condition("ControllerReady")
-        return found.get("status") == "True" and "\n" not in found["message"]
-
-    wait_for(is_plain, "the class to be ready with no remark", explain=real.describe)
-
-
-def blocked(real, reason, message=""):
-    __tracebackhide__ = True
-    return real.cluster.wait_condition("ControllerReady", "False", reason, message=message)["message"]
-
-
-def theirs(name, package, **spec):
-    made = subscription(name, package=package)
-    made["spec"] |= {"source": "redhat-operators", "channel": "stable", **spec}
-    return made
 
 
 def test_an_upgrade_through_two_versions_with_a_slow_pod_keeps_the_class_ready(installed):

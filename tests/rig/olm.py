@@ -1,7 +1,12 @@
 """OLM's and the Sail operator's objects, valid for the real CRDs, and their part played on a cluster."""
 
+import re
+import shlex
+import time
+
 from gatewright.sandbox.api import Ref, ref
-from tests.rig.objects import OPERAND_NAMESPACE, REVISION
+from tests.rig.objects import CRD, OPERAND_NAMESPACE, REVISION
+from tests.rig.policies import deny
 
 OLM = "operators.coreos.com/v1alpha1"
 OPERATORS = "openshift-operators"
@@ -108,6 +113,22 @@ def report_on_istio(cluster, **status):
 
 def is_approved(cluster, name):
     return cluster.get(OLM, "InstallPlan", OPERATORS, name)["spec"]["approved"]
+
+
+def follow(cluster, message):
+    """Runs the last command that a message gives."""
+    command = re.findall(r"`kubectl ([^`]*)`", message)[-1]
+    cluster.kubectl(*shlex.split(command.replace("$(date +%s)", str(int(time.time())))))
+
+
+def freeze_crds(cluster):
+    """Returns the address of the object whose deletion lifts the ban."""
+    name = "gatewayclasses.gateway.networking.k8s.io"
+
+    def probe():
+        cluster.request("PUT", cluster.path(*CRD, None, name) + "?dryRun=All", cluster.get(*CRD, None, name))
+
+    return deny(cluster, "freeze-crds", "apiextensions.k8s.io", "customresourcedefinitions", "*", probe=probe)
 
 
 def delete_all(cluster, *kinds):

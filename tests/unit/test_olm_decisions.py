@@ -65,6 +65,11 @@ def changed(world):
     return world.change(SUBSCRIPTION, {"metadata": {"generation": 2}})
 
 
+def sick(make, catalog):
+    health = [{"catalogSourceRef": {"namespace": olm.CATALOGS, "name": catalog}, "healthy": False}]
+    return make(says="CatalogSourcesUnhealthy").change(SUBSCRIPTION, {"status": {"catalogHealth": health}})
+
+
 def without_namespace():
     return beside(subscription_namespace="operators")
 
@@ -72,6 +77,10 @@ def without_namespace():
 THEIRS = {"name": "x", "namespace": olm.OPERATORS, "uid": "another"}
 CREATE, APPROVE_A, APPROVE_B = [f"Write Subscription {PACKAGE}"], ["Patch InstallPlan a"], ["Patch InstallPlan b"]
 FAILED = {"phase": "Failed", "approved": True, "conditions": [{"type": "Installed", "message": "a CRD is invalid"}]}
+RETRIED = {"phase": "Installing", "approved": True, "message": "retrying execution due to error: forbidden"}
+UNREACHABLE = "error using catalogsource openshift-marketplace/other: failed to list bundles: connection refused"
+DOWN = {"status": {"conditions": [{"type": "ResolutionFailed", "status": "True", "message": UNREACHABLE}]}}
+UNKNOWN = {"status": {"observedGeneration": 1, "conditions": [{"type": "Ready", "status": "Unknown"}]}}
 DEAD = NAMES.istiod_ref.stub() | {"status": {"availableReplicas": 0}}
 SERVING = NAMES.istiod_ref.stub(labels={"app.kubernetes.io/version": "1.30.3"}) | {"status": {"availableReplicas": 1}}
 AWAITING = {"status": {"state": "UpgradePending", "installPlanRef": {"name": "a"}}}
@@ -174,8 +183,22 @@ CASES = {
     ),
     **{
         f"OLM says {says}": (lambda says=says: subscribed(says=says), [], says)
-        for says in ("ResolutionFailed", "BundleUnpackFailed", "CatalogSourcesUnhealthy")
+        for says in ("ResolutionFailed", "BundleUnpackFailed")
     },
+    "our catalog is unhealthy": (lambda: sick(subscribed, "redhat-operators"), [], "CatalogSourcesUnhealthy"),
+    "another catalog is unhealthy": (lambda: sick(subscribed, "other"), [], "WaitingForInstallPlan"),
+    "a catalog is down": (lambda: subscribed().change(SUBSCRIPTION, DOWN), [], "CatalogSourcesUnhealthy"),
+    "OLM retries a plan": (
+        lambda: subscribed(("a", [WANTED], RETRIED), installed=WANTED, phase="Pending"),
+        [],
+        "InstallPlanRunning",
+    ),
+    "a failed plan was deleted": (
+        lambda: running().put(csv(OLD, "Replacing"), csv(WANTED, "Pending", reason="RequirementsNotMet")),
+        [],
+        "OperatorFailed",
+    ),
+    "the replacing CSV was deleted": (lambda: running(phase=None).put(csv(OLD, "Replacing")), [], "OperatorFailed"),
     "OLM is unpacking": (lambda: subscribed(says="BundleUnpacking"), [], "WaitingForInstallPlan"),
     "a leftover CSV": (lambda: subscribed(says="ResolutionFailed").put(csv(WANTED)), MEND, "Subscribing"),
     "an operator in another namespace": (lambda: beside(csv(OLD, namespace="team")), [], "ForeignSubscription"),
@@ -212,6 +235,11 @@ CASES = {
         "Ready",
     ),
     "Helm's istiod serves meanwhile": (lambda: subscribed(absent=["istio"]).put(SERVING), [], "Ready"),
+    "the operator has not looked at Helm's istiod yet": (
+        lambda: subscribed(installed=WANTED).put(SERVING).change(ISTIO, UNKNOWN),
+        [],
+        "Ready",
+    ),
     "the CSV is installing": (lambda: subscribed(installed=WANTED, phase="Installing"), [], "OperatorInstalling"),
     "the CSV has failed": (lambda: running(phase="Failed"), [], "OperatorFailed"),
     "no Istio CRD": (lambda: subscribed(installed=WANTED, absent=["istio"]), [], "WaitingForIstioCRD"),
@@ -227,7 +255,7 @@ CASES = {
     "Istio is ready but istiod is not": (lambda: running().put(DEAD), [], "IstiodUnavailable"),
     "ready": (lambda: running().put(olm.sail_object(olm.ISTIO_REVISION)), [], "Ready"),
     "ready, with a later version on offer": (lambda: running(("a", [NEXT], {})), [], "Ready"),
-    "ready, with a sick catalog": (lambda: running(says="CatalogSourcesUnhealthy"), [], "Ready"),
+    "ready, with a sick catalog": (lambda: sick(running, "redhat-operators"), [], "Ready"),
     "ready, while the operator is upgraded": (lambda: running(("a", [WANTED], {}), installed=OLD), APPROVE_A, "Ready"),
     "ready, with a newer operator": (lambda: running(installed=NEXT), [], "Ready"),
     **{
@@ -364,6 +392,15 @@ def test_new_values_leave_a_ready_class_ready_but_a_new_version_does_not():
     assert world.settle().change(ISTIO, {"metadata": {"generation": 3}}).plan().blocked
 
 
+def test_a_pod_that_starts_beside_an_available_istiod_leaves_a_ready_class_ready():
+    world = running().put(olm.sail_object(olm.ISTIO_REVISION), SERVING)
+    was = [world.plan().conditions["ControllerReady"].model_dump()]
+    starting = {"type": "Ready", "status": "False", "reason": "IstiodNotReady"}
+    assert world.change(ISTIO, {"status": {"conditions": [starting]}}).plan().blocked
+    assert not world.put(gateway_class(conditions=was)).plan().blocked
+    assert world.put(DEAD).plan().blocked
+
+
 def test_the_policy_goes_only_once_the_operator_has_removed_istiod():
     world = running()
     del world.objects[Ref.of(gateway_class())]
@@ -399,7 +436,7 @@ def test_malformed_objects_still_give_a_condition(junk):
     fields = {
         "InstallPlan": {"spec": {"clusterServiceVersionNames": junk, "generation": junk}, "status": junk},
         "ClusterServiceVersion": {"spec": junk, "status": {"phase": junk, "message": junk}},
-        "Subscription": {"status": {"conditions": junk, "installedCSV": junk}},
+        "Subscription": {"status": {"conditions": junk, "installedCSV": junk, "catalogHealth": junk}},
         "Istio": {"status": {"conditions": junk, "observedGeneration": junk}},
     }
     for ref in [ref for ref in world.objects if ref.kind in fields]:

@@ -4,12 +4,12 @@ import re
 import time
 
 from gatewright.model.names import INSTANCE_LABEL, REVISION_LABEL, Names
-from gatewright.model.objects import annotations_of, dig, digest, name_of, timestamp, uid_of
+from gatewright.model.objects import annotations_of, dig, digest, labels_of, name_of, place_of, timestamp, uid_of
 from gatewright.model.olm import CsvName, claim_label, compare_csvs
 from gatewright.model.olm_kinds import CATALOG_SOURCE, OPERATOR_GROUP
 from gatewright.model.settings import Settings
 from gatewright.sandbox.actors import make_namespace
-from gatewright.sandbox.api import Api, Object, ref
+from gatewright.sandbox.api import Api, ApiError, Object, ref
 from gatewright.sandbox.crds import install_crds, stand_ins
 
 OLM_API = "operators.coreos.com/v1alpha1"
@@ -35,21 +35,25 @@ def _play_olm(api: Api, subscription: Object) -> str:
     namespace = subscription["metadata"]["namespace"]
     installed = dig(subscription, "status", "installedCSV", default="")
     csv = api.get(OLM_API, "ClusterServiceVersion", namespace, installed) if installed else None
-    if csv and dig(csv, "status", "phase") != "Succeeded":
+    if csv and dig(csv, "status", "phase") == "Installing":
         api.set_status(*ref(csv), {"phase": "Succeeded", "reason": "InstallSucceeded", "message": "the operator runs"})
         if replaced := csv["spec"].get("replaces"):
             api.delete(OLM_API, "ClusterServiceVersion", namespace, replaced)
         return f"reports the operator {installed} as running"
-    if csv and dig(subscription, "status", "conditions"):
-        # The real one leaves a replacement's failure standing until the Subscription changes.
-        if annotations_of(csv).get(_SUBSCRIPTION_SEEN) == _state(subscription):
-            return ""
-        api.set_status(*ref(subscription), {"conditions": None})
-
     plans = [plan for plan in api.list(OLM_API, "InstallPlan", namespace) if _owner_uid(plan) == uid_of(subscription)]
     for plan in plans:
-        if dig(plan, "spec", "approved") and dig(plan, "status", "phase") != "Complete":
+        if dig(plan, "spec", "approved") and dig(plan, "status", "phase") not in ("Complete", "Failed"):
             return _run(api, subscription, plan)
+    if dig(subscription, "status", "conditions"):
+        # The real one leaves a failure standing until the Subscription changes.
+        if labels_of(subscription).get(_SUBSCRIPTION_SEEN) == _state(subscription):
+            return ""
+        api.set_status(*ref(subscription), {"conditions": None})
+    if dig(csv, "status", "phase") == "Pending":  # no second plan is made for a CSV that exists
+        return ""
+    if failure := _obstacle(api, subscription["spec"]["sourceNamespace"]):
+        _fail(api, subscription, *failure)
+        return f"reports {failure[0]}"
     asked = dig(subscription, "spec", "startingCSV", default="")
     arrived = compare_csvs(installed, asked) in (0, 1)
     offer = _next_patch(installed) if arrived else asked
@@ -60,6 +64,22 @@ def _play_olm(api: Api, subscription: Object) -> str:
     if arrived:
         return f"offers an upgrade to {offer}, which is past the wanted version and stays unapproved"
     return f"offers an InstallPlan for {offer}, which needs approval"
+
+
+def _obstacle(api: Api, namespace: str) -> tuple[str, str] | None:
+    """Any catalog that is down stops the real one, and so does a failed unpack Job."""
+    for each in api.list(OLM_API, "CatalogSource", namespace):
+        if dig(each, "status", "connectionState", "lastObservedState") == "TRANSIENT_FAILURE":
+            return "ResolutionFailed", f"error using catalogsource {place_of(each)}: failed to list bundles"
+    jobs = api.list("batch/v1", "Job", namespace, labels="operatorframework.io/bundle-unpack-ref")
+    failed = any(dig(each, "status", "failed") for each in jobs)
+    return ("BundleUnpackFailed", "Bundle unpacking failed") if failed else None
+
+
+def _fail(api: Api, subscription: Object, type_: str, message: str) -> None:
+    api.patch(*ref(subscription), {"metadata": {"labels": {_SUBSCRIPTION_SEEN: _state(subscription)}}})
+    conditions = [{"type": type_, "status": "True", "message": message}]
+    api.set_status(*ref(subscription), {"conditions": conditions, "lastUpdated": _now()})
 
 
 def _offer(api: Api, subscription: Object, csv: str, generation: int) -> None:
@@ -79,16 +99,22 @@ def _run(api: Api, subscription: Object, plan: Object) -> str:
         "displayName": "A played service mesh operator",
         "install": {"strategy": "deployment"},
         "version": name.removeprefix(CsvName.of(name).operator).lstrip(".v") or "0.0.0",
-    } | ({"replaces": replaced} if replaced else {})
-    metadata = _claimed(subscription, name) | {"annotations": {_SUBSCRIPTION_SEEN: _state(subscription)}}
-    csv = api.apply({"apiVersion": OLM_API, "kind": "ClusterServiceVersion", "metadata": metadata, "spec": spec})
-    api.set_status(*ref(csv), {"phase": "Installing", "reason": "InstallWaiting", "message": "its pod is starting"})
-    status: Object = {"installedCSV": name, "state": "AtLatestKnown", "lastUpdated": _now()}
-    if replaced:
+    } | ({"replaces": replaced} if replaced not in (None, name) else {})
+    metadata = _claimed(subscription, name)
+    csv = api.get(OLM_API, "ClusterServiceVersion", metadata["namespace"], name) or api.create(
+        {"apiVersion": OLM_API, "kind": "ClusterServiceVersion", "metadata": metadata, "spec": spec}
+    )
+    api.set_status(*ref(subscription), {"installedCSV": name, "state": "AtLatestKnown", "lastUpdated": _now()})
+    if "replaces" in spec:
         clash = f"constraints not satisfiable: {replaced} and {name} originate from one package"
-        status["conditions"] = [{"type": "ResolutionFailed", "status": "True", "message": clash}]
-    api.set_status(*ref(subscription), status)
-    install_crds(api, stand_ins(["sailoperator.io"]))
+        _fail(api, subscription, "ResolutionFailed", clash)
+    try:
+        install_crds(api, stand_ins(["sailoperator.io"]))
+    except ApiError as error:
+        api.set_status(*ref(csv), {"phase": "Pending", "reason": "RequirementsNotMet"})
+        api.set_status(*ref(plan), {"phase": "Failed", "message": str(error)})
+        return f"fails the plan for {name}"
+    api.set_status(*ref(csv), {"phase": "Installing", "reason": "InstallWaiting", "message": "its pod is starting"})
     api.set_status(*ref(plan), {"phase": "Complete"})
     return f"runs the approved plan: {name}, with the Istio and IstioRevision CRDs"
 
@@ -103,13 +129,18 @@ def play_sail(api: Api, names: Names, istio: Object) -> str:
     if revision is None or revision["spec"] != spec or _owner_uid(revision) != uid_of(istio):
         wanted = names.istio_revision_ref.stub(ownerReferences=[_owner(istio)]) | {"spec": spec}
         api.apply(wanted)
+        if revision is None:
+            unknown = [{"type": type_, "status": "Unknown"} for type_ in ("Reconciled", "Ready")]
+            api.set_status(*ref(istio), {"observedGeneration": istio["metadata"]["generation"], "conditions": unknown})
         return f"as the Sail operator, writes IstioRevision {name_of(wanted)} for {spec['version']}"
     deployment = api.get(*names.istiod_ref)
     if deployment is None:
         api.create(_istiod(names, revision))
         return "as the Sail operator, creates istiod"
 
-    ready = bool(dig(deployment, "status", "availableReplicas"))
+    ready = (
+        0 < dig(deployment, "status", "replicas", default=0) <= dig(deployment, "status", "readyReplicas", default=0)
+    )
     why = {} if ready else {"reason": "IstiodNotReady", "message": "not all istiod pods are ready"}
     conditions = [{"type": "Reconciled", "status": "True"}, {"type": "Ready", "status": str(ready), **why}]
     deed = ""
@@ -130,7 +161,7 @@ def _istiod(names: Names, revision: Object) -> Object:
 
 
 def _state(subscription: Object) -> str:
-    return digest([subscription["spec"], annotations_of(subscription)])
+    return digest([subscription["spec"], annotations_of(subscription)])[:16]
 
 
 def _claimed(subscription: Object, name: str) -> Object:

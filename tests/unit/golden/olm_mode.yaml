@@ -364,11 +364,11 @@ a failed plan:
   - type: ControllerReady
     status: 'False'
     reason: InstallPlanFailed
-    message: 'InstallPlan openshift-operators/a failed: a CRD is invalid. Once the cause is gone, delete the InstallPlan
-      and the Subscription; we subscribe again.'
+    message: 'InstallPlan openshift-operators/a failed: a CRD is invalid. Once the cause is gone, have OLM run it again
+      with `kubectl -n openshift-operators patch installplan a --subresource=status --type=merge -p ''{"status":{"phase":"Installing","startTime":null}}''`.'
   warnings:
-  - 'InstallPlanFailed: InstallPlan openshift-operators/a failed: a CRD is invalid. Once the cause is gone, delete the
-    InstallPlan and the Subscription; we subscribe again.'
+  - 'InstallPlanFailed: InstallPlan openshift-operators/a failed: a CRD is invalid. Once the cause is gone, have OLM run
+    it again with `kubectl -n openshift-operators patch installplan a --subresource=status --type=merge -p ''{"status":{"phase":"Installing","startTime":null}}''`.'
 a failed plan and a new one:
   steps:
   - approved InstallPlan openshift-operators/b for servicemeshoperator3.v3.4.1
@@ -392,23 +392,77 @@ OLM says BundleUnpackFailed:
   - type: ControllerReady
     status: 'False'
     reason: BundleUnpackFailed
-    message: 'OLM reports on Subscription openshift-operators/servicemeshoperator3: Why: the details. OLM does not try
-      again: delete the failed unpack Job and its ConfigMap in the catalog''s namespace, then the Subscription; we subscribe
-      again.'
+    message: 'OLM reports on Subscription openshift-operators/servicemeshoperator3: Why: the details. Once the cause is
+      gone, delete the failed Job in namespace openshift-marketplace. Then run `kubectl -n openshift-operators annotate
+      --overwrite subscriptions.operators.coreos.com servicemeshoperator3 gatewright.dev/retry=$(date +%s)`.'
   warnings:
-  - 'BundleUnpackFailed: OLM reports on Subscription openshift-operators/servicemeshoperator3: Why: the details. OLM does
-    not try again: delete the failed unpack Job and its ConfigMap in the catalog''s namespace, then the Subscription;
-    we subscribe again.'
-OLM says CatalogSourcesUnhealthy:
+  - 'BundleUnpackFailed: OLM reports on Subscription openshift-operators/servicemeshoperator3: Why: the details. Once
+    the cause is gone, delete the failed Job in namespace openshift-marketplace. Then run `kubectl -n openshift-operators
+    annotate --overwrite subscriptions.operators.coreos.com servicemeshoperator3 gatewright.dev/retry=$(date +%s)`.'
+our catalog is unhealthy:
   conditions:
   - type: ControllerReady
     status: 'False'
     reason: CatalogSourcesUnhealthy
-    message: 'OLM reports on Subscription openshift-operators/servicemeshoperator3: Why: the details. Check CatalogSource
-      openshift-marketplace/redhat-operators.'
+    message: 'OLM reports on Subscription openshift-operators/servicemeshoperator3: Why: the details. Mend CatalogSource
+      openshift-marketplace/redhat-operators; its status has the cause.'
   warnings:
   - 'CatalogSourcesUnhealthy: OLM reports on Subscription openshift-operators/servicemeshoperator3: Why: the details.
-    Check CatalogSource openshift-marketplace/redhat-operators.'
+    Mend CatalogSource openshift-marketplace/redhat-operators; its status has the cause.'
+another catalog is unhealthy:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: WaitingForInstallPlan
+    message: 'Waiting for OLM to offer Subscription openshift-operators/servicemeshoperator3 an InstallPlan toward servicemeshoperator3.v3.4.1.
+
+      OLM reports CatalogSource openshift-marketplace/other as unhealthy.'
+  warnings:
+  - 'CatalogSourcesUnhealthy: OLM reports CatalogSource openshift-marketplace/other as unhealthy.'
+a catalog is down:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: CatalogSourcesUnhealthy
+    message: 'OLM reports on Subscription openshift-operators/servicemeshoperator3: error using catalogsource openshift-marketplace/other:
+      failed to list bundles: connection refused. OLM installs nothing while any catalog is down. Mend that CatalogSource,
+      or delete it. Then run `kubectl -n openshift-operators annotate --overwrite subscriptions.operators.coreos.com servicemeshoperator3
+      gatewright.dev/retry=$(date +%s)`.'
+  warnings:
+  - 'CatalogSourcesUnhealthy: OLM reports on Subscription openshift-operators/servicemeshoperator3: error using catalogsource
+    openshift-marketplace/other: failed to list bundles: connection refused. OLM installs nothing while any catalog is
+    down. Mend that CatalogSource, or delete it. Then run `kubectl -n openshift-operators annotate --overwrite subscriptions.operators.coreos.com
+    servicemeshoperator3 gatewright.dev/retry=$(date +%s)`.'
+OLM retries a plan:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: InstallPlanRunning
+    message: 'OLM is running InstallPlan openshift-operators/a: retrying execution due to error: forbidden.'
+a failed plan was deleted:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: OperatorFailed
+    message: The installation of servicemeshoperator3.v3.4.1 was cut short, and OLM will neither finish nor undo it. Run
+      `kubectl -n openshift-operators delete csv servicemeshoperator3.v3.2.0 servicemeshoperator3.v3.4.1`, and the operator
+      is installed again. istiod keeps running.
+  warnings:
+  - 'OperatorFailed: The installation of servicemeshoperator3.v3.4.1 was cut short, and OLM will neither finish nor undo
+    it. Run `kubectl -n openshift-operators delete csv servicemeshoperator3.v3.2.0 servicemeshoperator3.v3.4.1`, and the
+    operator is installed again. istiod keeps running.'
+the replacing CSV was deleted:
+  conditions:
+  - type: ControllerReady
+    status: 'False'
+    reason: OperatorFailed
+    message: The installation of servicemeshoperator3.v3.4.1 was cut short, and OLM will neither finish nor undo it. Run
+      `kubectl -n openshift-operators delete csv servicemeshoperator3.v3.2.0`, and the operator is installed again. istiod
+      keeps running.
+  warnings:
+  - 'OperatorFailed: The installation of servicemeshoperator3.v3.4.1 was cut short, and OLM will neither finish nor undo
+    it. Run `kubectl -n openshift-operators delete csv servicemeshoperator3.v3.2.0`, and the operator is installed again.
+    istiod keeps running.'
 OLM is unpacking:
   conditions:
   - type: ControllerReady
@@ -506,10 +560,12 @@ no OperatorGroup:
     status: 'False'
     reason: OperatorGroupMissing
     message: Namespace openshift-operators has no OperatorGroup, so OLM installs nothing there. Create one with an empty
-      spec, or set GATEWRIGHT_SUBSCRIPTION_NAMESPACE to the namespace that has OLM's global one.
+      spec. Or set GATEWRIGHT_SUBSCRIPTION_NAMESPACE to the namespace that has OLM's global one, and then delete Subscription
+      openshift-operators/servicemeshoperator3, which would count as another's.
   warnings:
   - 'OperatorGroupMissing: Namespace openshift-operators has no OperatorGroup, so OLM installs nothing there. Create one
-    with an empty spec, or set GATEWRIGHT_SUBSCRIPTION_NAMESPACE to the namespace that has OLM''s global one.'
+    with an empty spec. Or set GATEWRIGHT_SUBSCRIPTION_NAMESPACE to the namespace that has OLM''s global one, and then
+    delete Subscription openshift-operators/servicemeshoperator3, which would count as another''s.'
 two OperatorGroups:
   conditions:
   - type: ControllerReady
@@ -560,6 +616,14 @@ Helm's istiod serves meanwhile:
       Waiting for OLM to offer Subscription openshift-operators/servicemeshoperator3 an InstallPlan toward servicemeshoperator3.v3.4.1.
 
       Waiting for the operator to install the CRD istios.sailoperator.io.'
+the operator has not looked at Helm's istiod yet:
+  conditions:
+  - type: ControllerReady
+    status: 'True'
+    reason: Ready
+    message: 'istiod v1.30-latest is available
+
+      Waiting for the operator to act on Istio openshift-gateway, for istiod v1.30-latest.'
 the CSV is installing:
   conditions:
   - type: ControllerReady
@@ -641,10 +705,11 @@ ready, with a sick catalog:
     reason: Ready
     message: 'istiod v1.30-latest is available
 
-      OLM reports on Subscription openshift-operators/servicemeshoperator3: Why: the details. Check CatalogSource openshift-marketplace/redhat-operators.'
+      OLM reports on Subscription openshift-operators/servicemeshoperator3: Why: the details. Mend CatalogSource openshift-marketplace/redhat-operators;
+      its status has the cause.'
   warnings:
   - 'CatalogSourcesUnhealthy: OLM reports on Subscription openshift-operators/servicemeshoperator3: Why: the details.
-    Check CatalogSource openshift-marketplace/redhat-operators.'
+    Mend CatalogSource openshift-marketplace/redhat-operators; its status has the cause.'
 ready, while the operator is upgraded:
   steps:
   - approved InstallPlan openshift-operators/a for servicemeshoperator3.v3.4.1

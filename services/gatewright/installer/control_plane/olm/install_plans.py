@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gatewright.installer.control_plane.inputs import Inputs
-from gatewright.installer.control_plane.olm import stalls
+from gatewright.installer.control_plane.olm import complaints, stalls
 from gatewright.installer.control_plane.olm.findings import Finding, Weight, blocker, quote, stage, warning
 from gatewright.installer.control_plane.olm.surroundings import whats_missing
 from gatewright.installer.desired import Desired
@@ -13,7 +13,6 @@ from gatewright.installer.outcome import do
 from gatewright.installer.steps import CLASSES, Scope
 from gatewright.model.objects import (
     Json,
-    condition_of,
     dig,
     is_deleting,
     list_at,
@@ -26,17 +25,6 @@ from gatewright.model.objects import (
 from gatewright.model.olm import compare_csvs, is_copy, is_of_operator, newest
 from gatewright.model.olm_kinds import CSV, INSTALL_PLAN, SUBSCRIPTION
 
-_START_AGAIN = "Once the cause is gone, delete the InstallPlan and the Subscription; we subscribe again."
-# The Subscription's conditions that mean trouble when True, the most telling first.
-_REMEDIES = {
-    "ResolutionFailed": "Ask for a catalog, a channel and a version that go together.",
-    "BundleUnpackFailed": (
-        "OLM does not try again: delete the failed unpack Job and its ConfigMap in the catalog's namespace, then the "
-        "Subscription; we subscribe again."
-    ),
-    "InstallPlanFailed": _START_AGAIN,
-}
-_UNHEALTHY_CATALOG = "CatalogSourcesUnhealthy"
 _RETRIED = ("ComponentUnhealthy", "InstallCheckFailed")  # OLM leaves the phase Failed for these within a second
 
 
@@ -55,11 +43,12 @@ class Progress:
         if order is None or order < 0:
             return self._move_on()
         # Here a plan for a later version is normal, and a catalog's trouble holds nothing up.
-        found = [warning(each.reason, each.message) for each in self._complaints(*_REMEDIES, _UNHEALTHY_CATALOG)]
+        found = [warning(each.reason, each.message) for each in self._complaints()]
         if order > 0:
             message = f"{installed} is installed, which is newer than the wanted {wanted}. OLM does not downgrade."
             found.append(warning("OperatorNewer", message))
-        return found + self._failed_plan(only_for=installed) + self._csv_state() + self._stale_failure
+        found += self._failed_plan(only_for=installed)
+        return found + (self._retried_plan() or self._csv_state()) + self._stale_failure
 
     def _lost_track(self) -> Finding | None:
         """Whether the Subscription and the CSVs no longer know of each other."""
@@ -83,13 +72,13 @@ class Progress:
         shared_too = self.desired.settings.approve_shared_plans
         if approvable := [each for each in on_the_way if shared_too or not self._other_csvs(each)]:
             return [self._approve(approvable[-1])]
-        found = self._failed_plan() + (whats_missing(self.desired, self.observed) or self._complaints(*_REMEDIES))
+        found = self._failed_plan() + (whats_missing(self.desired, self.observed) or self._complaints())
         if on_the_way:
             found.append(self._shared(on_the_way[-1]))
         elif waiting:
             found.append(self._unwanted(waiting[-1]))
-        found += self._csv_state() or self._running_plan() or self._stale_failure
-        return found or self._complaints(_UNHEALTHY_CATALOG) or [self._no_plan()]
+        found += self._retried_plan() or self._csv_state() or self._running_plan() or self._stale_failure
+        return found if any(each.weight is not Weight.WARNING for each in found) else [*found, self._no_plan()]
 
     def _deleted_plan(self) -> str:
         """The one that the Subscription still waits for, if any."""
@@ -131,7 +120,7 @@ class Progress:
     def _stale_failure(self) -> list[Finding]:
         """Our work on a failure to resolve that a replacement may have left behind."""
         csv = self._csvs.get(self._installed)
-        if not csv or self._is_replacing or self._told("ResolutionFailed").get("status") != "True":
+        if not csv or self._is_replacing or not complaints.told(self.subscription, complaints.UNRESOLVED):
             return []
         return stalls.resolve_again(self.subscription, csv, self.observed.now)
 
@@ -193,8 +182,7 @@ class Progress:
             return []
         if not self._brings_news(last) and _phase(self._csvs.get(self._installed)) == "Succeeded":
             return []
-        cause = quote(condition_of(last, "Installed") if list_at(last, "status", "conditions") else last["status"])
-        return [blocker("InstallPlanFailed", f"InstallPlan {place_of(last)} failed: {cause}. {_START_AGAIN}")]
+        return [complaints.failed_plan(last)]
 
     def _running_plan(self) -> list[Finding]:
         running = [each for each in self._plans if _is_approved(each) and self._brings_news(each)]
@@ -203,24 +191,32 @@ class Progress:
             for each in running[-1:]
         ]
 
-    def _complaints(self, *types: str) -> list[Finding]:
-        it = f"Subscription {place_of(self.subscription)}"
-        check_catalog = f"Check CatalogSource {self.desired.names.catalog_namespace}/{self.desired.catalog}."
-        passing = self._is_replacing or self._stale_failure
+    def _retried_plan(self) -> list[Finding]:
+        """OLM retries a plan for a minute, and for ever if it was forbidden something."""
         return [
-            blocker(type_, f"OLM reports on {it}: {quote(_in_order(told))}. {_REMEDIES.get(type_, check_catalog)}")
-            for type_ in types
-            if (told := self._told(type_)).get("status") == "True" and not (type_ == "ResolutionFailed" and passing)
+            stage("InstallPlanRunning", f"OLM is running InstallPlan {place_of(each)}: {quote(each['status'])}.")
+            for each in self._plans
+            if _phase(each) == "Installing" and text_at(each, "status", "message")
         ]
 
-    def _told(self, type_: str) -> Json:
-        return condition_of(self.subscription, type_) if list_at(self.subscription, "status", "conditions") else {}
+    def _complaints(self) -> list[Finding]:
+        replacing = self._is_replacing or bool(self._stale_failure)
+        return complaints.on_subscription(self.desired, self.subscription, replacing=replacing)
+
+    def _is_stranded(self, csv: Json | None) -> bool:
+        """Whether a person deleted the new CSV during a replacement, or the plan that was to bring what it needs."""
+        if csv is None:
+            return any(_phase(each) == "Replacing" for each in self._csvs.values())
+        planned = any(self._installed in self._our_csvs(each) for each in self._plans)
+        return text_at(csv, "status", "reason") == "RequirementsNotMet" and not planned
 
     def _csv_state(self) -> list[Finding]:
         """Nothing when no version is installed, or the installed one runs."""
         csv, it = self._csvs.get(self._installed), f"ClusterServiceVersion {self._installed}"
         if not self._installed or _phase(csv) == "Succeeded":
             return []
+        if self._is_stranded(csv):
+            return [complaints.stranded(namespace_of(self.subscription), self._installed, sorted(self._csvs))]
         if csv is None:
             return [stage("OperatorInstalling", f"Waiting for OLM to create {it}.")]
         status = dig(csv, "status", default={})
@@ -236,18 +232,12 @@ class Progress:
 
     def _no_plan(self) -> Finding:
         start = f" from {self._installed}" if self._installed else ""
-        unpacking = " OLM is unpacking the bundle." if self._told("BundleUnpacking").get("status") == "True" else ""
+        unpacking = " OLM is unpacking the bundle." if complaints.told(self.subscription, "BundleUnpacking") else ""
         return stage(
             "WaitingForInstallPlan",
             f"Waiting for OLM to offer Subscription {place_of(self.subscription)} an InstallPlan{start} toward "
             f"{self.desired.operator_version}.{unpacking}",
         )
-
-
-def _in_order(told: Json) -> Json:
-    """OLM shuffles the constraints that it lists each time it resolves."""
-    head, colon, constraints = text_at(told, "message").partition("constraints not satisfiable: ")
-    return told | {"message": head + colon + ", ".join(sorted(constraints.split(", ")))}
 
 
 def _csv_names(plan: Json) -> list[str]:

@@ -200,7 +200,11 @@ def _readiness(desired: Desired, observed: Inputs, istio: Json | None) -> list[F
         return waiting
     advice = f"See `kubectl -n {names.operand_namespace} describe deployment {names.istiod_ref.name}` and its pods."
     advice = f"{trouble}. {advice}" if (trouble := istiod.pod_trouble(observed)) else advice
-    if _says(istio, "Ready") != "True":
+    # The operator wants every pod ready, so it says no whenever one is added or replaced.
+    serves = (
+        was_ready and condition_of(istio, "Ready").get("reason") == "IstiodNotReady" and istiod.is_available(deployment)
+    )
+    if _says(istio, "Ready") != "True" and not serves:
         return [
             stage("IstioNotReady", f"{names.istio_ref} is not ready: {quote(condition_of(istio, 'Ready'))}. {advice}")
         ]
@@ -210,7 +214,9 @@ def _readiness(desired: Desired, observed: Inputs, istio: Json | None) -> list[F
 
 
 def _says(obj: Json | None, type_: str) -> str:
-    return text_at(condition_of(obj, type_), "status") if list_at(obj, "status", "conditions") else ""
+    """The operator writes a bare `Unknown` before it has looked, which says nothing."""
+    found = condition_of(obj, type_) if list_at(obj, "status", "conditions") else {}
+    return "" if found.get("status") == "Unknown" and not found.get("reason") else text_at(found, "status")
 
 
 def _is_observed(obj: Json | None) -> bool:

@@ -39,8 +39,9 @@ def _operator_group(desired: Desired, observed: Inputs) -> list[Finding]:
         message = f"OLM installs nothing in a namespace with several OperatorGroups. Keep one of {_listed(groups)}."
         return [blocker("TooManyOperatorGroups", message)]
     message = (
-        f"Namespace {namespace} has no OperatorGroup, so OLM installs nothing there. Create one with an empty spec, "
-        "or set GATEWRIGHT_SUBSCRIPTION_NAMESPACE to the namespace that has OLM's global one."
+        f"Namespace {namespace} has no OperatorGroup, so OLM installs nothing there. Create one with an empty spec. "
+        "Or set GATEWRIGHT_SUBSCRIPTION_NAMESPACE to the namespace that has OLM's global one, and then delete "
+        f"Subscription {namespace}/{desired.names.subscription}, which would count as another's."
     )
     return [blocker("OperatorGroupMissing", message)]
 
