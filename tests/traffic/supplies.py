@@ -15,6 +15,7 @@ VERSIONS = tuple(os.environ.get("GATEWRIGHT_TEST_ISTIO_VERSIONS", "v1.30.3 v1.31
 IMAGES = ("pilot", "proxyv2")
 PROGRAMS = ("pilot-discovery", "pilot-agent", "envoy", "envoy_bootstrap.json")
 CONFORMANCE_PROGRAMS = ("conformance.test", "echo-basic")
+SAIL_FILES = ("sail-operator", "manifests/sailoperator.clusterserviceversion.yaml")
 
 _PUBLIC_HUB = "docker.io/istio"
 
@@ -30,6 +31,11 @@ def programs():
 
 def conformance_programs():
     return _folder("GATEWRIGHT_TEST_CONFORMANCE")
+
+
+def sail():
+    """Holds the operator's program and its bundle's manifests. None unless OLM's programs are given too."""
+    return _folder("GATEWRIGHT_TEST_OLM") and _folder("GATEWRIGHT_TEST_SAIL")
 
 
 def chart_store():
@@ -71,6 +77,7 @@ def check(suite):
     mistakes = [
         programs() and _missing_files(programs(), [f"{v}/{name}" for v in VERSIONS for name in PROGRAMS]),
         suite == "conformance" and _missing_files(conformance_programs(), CONFORMANCE_PROGRAMS),
+        sail() and _missing_files(sail(), SAIL_FILES),
         _folder("GATEWRIGHT_TEST_CHARTS") and ", ".join(str(chart_store() / v / "istiod") for v in _missing_charts()),
     ]
     if any(mistakes):
