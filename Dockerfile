@@ -1,4 +1,4 @@
-# Gatewright's image: the services, Helm and a filled chart store. docs/deploying.md explains the build arguments.
+# Gatewright's image: the services, Helm and a filled chart store. docs/deploying.md says how to build it.
 ARG PYTHON_IMAGE=docker.io/library/python:3.11-slim-bookworm
 
 FROM ${PYTHON_IMAGE} AS helm

@@ -1,4 +1,4 @@
-# docs/deploying.md explains these values. values.schema.json refuses any that it does not know.
+# docs/deploying.md shows these values in use. values.schema.json refuses any that it does not know.
 
 image:
   # Build the image from the Dockerfile and push it to a registry that your nodes can reach.

@@ -1,4 +1,4 @@
-"""A load driver that never retries, and the backend that it expects. `docs/testing.md` describes them."""
+"""A load driver that never retries, and the backend that it expects. `docs/performance.md` describes them."""
 
 from tests.load.backend import Backend
 from tests.load.clients import Target

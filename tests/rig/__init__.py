@@ -1,4 +1,4 @@
-"""The test rig: real servers and the real program, seen from outside. `docs/testing.md` describes it."""
+"""The test rig: real servers and the real program, seen from outside. `CONTRIBUTING.md` describes it."""
 
 from gatewright.sandbox.api import Api, ApiError, Ref, ref
 from tests.rig.audit import Audit, Call

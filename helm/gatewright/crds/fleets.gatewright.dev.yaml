@@ -508,7 +508,7 @@ spec:
                       - Automatic
                       - Manual
                       type: string
-                      description: Manual waits for `gatewright rollout approve --fleet` first. The default is Automatic.
+                      description: Manual first waits for `gatewright rollout approve`. The default is Automatic.
                     progressDeadline:
                       maxLength: 18
                       type: string
@@ -580,13 +580,13 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
               total:
-                description: The Fleet's clusters.
+                description: How many clusters the Fleet has.
                 type: integer
               updated:
-                description: Those that run the template.
+                description: How many clusters run the template.
                 type: integer
               failed:
-                description: Those that have failed.
+                description: How many clusters have failed.
                 type: integer
               waves:
                 description: The waves, in their order.
@@ -596,7 +596,7 @@ spec:
                       description: The wave's name.
                       type: string
                     state:
-                      description: How far it is.
+                      description: Its progress.
                       enum:
                       - Waiting
                       - AwaitingApproval
@@ -607,13 +607,13 @@ spec:
                       - Done
                       type: string
                     total:
-                      description: Its clusters.
+                      description: How many clusters it has.
                       type: integer
                     updated:
-                      description: Those that run the template.
+                      description: How many clusters run the template.
                       type: integer
                     failed:
-                      description: Those that refused it, took too long or cannot be reached.
+                      description: How many refused it, took too long or cannot be reached.
                       type: integer
                     waitingFor:
                       type: string
@@ -630,7 +630,7 @@ spec:
                   type: object
                 type: array
               clusters:
-                description: Those that are changing, and the first 50 that failed.
+                description: The clusters that are changing, and the first 50 failed.
                 items:
                   properties:
                     name:
@@ -640,7 +640,7 @@ spec:
                       description: Its wave.
                       type: string
                     state:
-                      description: How far it is.
+                      description: Its progress.
                       enum:
                       - Pending
                       - Updating

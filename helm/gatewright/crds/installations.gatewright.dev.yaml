@@ -424,7 +424,7 @@ spec:
                 required:
                 - fleet
                 type: object
-                description: What a Fleet gave, written by Gatewright. The other fields beat it. Remove it to drop that.
+                description: The template that a Fleet gave. Gatewright writes it, and the other fields override it.
             type: object
             x-kubernetes-validations:
             - rule: '!self.?adopted.orValue(false) || (self.?mode.orValue('''') != ''OLM'' && self.?deletionPolicy.orValue('''')

@@ -1,4 +1,4 @@
-# Prometheus rules, for the chart's PrometheusRule and the Compose stack. docs/observability.md says what to do.
+# Prometheus rules, for the chart's PrometheusRule and the Compose stack. docs/metrics.md lists them.
 groups:
   - name: gatewright
     rules:

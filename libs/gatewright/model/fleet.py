@@ -74,7 +74,7 @@ class Wave(Part):
         None, max_length=18, description="How long the wave must stay well before the next begins. The default is 0s."
     )
     approval: Literal["Automatic", "Manual"] | None = Field(
-        None, description="Manual waits for `gatewright rollout approve --fleet` first. The default is Automatic."
+        None, description="Manual first waits for `gatewright rollout approve`. The default is Automatic."
     )
     progress_deadline: str | None = Field(
         None, max_length=18, description="A cluster that takes longer has failed. The default is 1h."
@@ -135,10 +135,10 @@ class FleetSpec(Part):
 
 class WaveStatus(Part):
     name: str = Field(description="The wave's name.")
-    state: WaveState = Field(description="How far it is.")
-    total: int = Field(0, description="Its clusters.")
-    updated: int = Field(0, description="Those that run the template.")
-    failed: int = Field(0, description="Those that refused it, took too long or cannot be reached.")
+    state: WaveState = Field(description="Its progress.")
+    total: int = Field(0, description="How many clusters it has.")
+    updated: int = Field(0, description="How many clusters run the template.")
+    failed: int = Field(0, description="How many refused it, took too long or cannot be reached.")
     waiting_for: str | None = Field(None, description="What keeps it from being done.")
     soak_start: str | None = Field(None, description="When its soak began.")
     soaked: bool | None = Field(None, description="Whether its soak has passed.")
@@ -147,7 +147,7 @@ class WaveStatus(Part):
 class ClusterStatus(Part):
     name: str = Field(description="The Installation's name.")
     wave: str = Field(description="Its wave.")
-    state: ClusterState = Field(description="How far it is.")
+    state: ClusterState = Field(description="Its progress.")
     message: str = Field("", description="What it is doing, or why it failed.")
 
 
@@ -173,11 +173,11 @@ class FleetStatus(Part):
         None, description="The generation of the spec that this status is about. It is -1 until there is one."
     )
     conditions: list[StatusCondition] = Field([], description="Ready is True once every cluster runs the template.")
-    total: int = Field(0, description="The Fleet's clusters.")
-    updated: int = Field(0, description="Those that run the template.")
-    failed: int = Field(0, description="Those that have failed.")
+    total: int = Field(0, description="How many clusters the Fleet has.")
+    updated: int = Field(0, description="How many clusters run the template.")
+    failed: int = Field(0, description="How many clusters have failed.")
     waves: list[WaveStatus] = Field([], description="The waves, in their order.")
-    clusters: list[ClusterStatus] = Field([], description="Those that are changing, and the first 50 that failed.")
+    clusters: list[ClusterStatus] = Field([], description="The clusters that are changing, and the first 50 failed.")
     rollout: FleetRollout | None = Field(None, description="The latest rollout.")
     last_good: Revision | None = Field(None, description="The last template that passed every wave.")
 

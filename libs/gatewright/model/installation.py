@@ -248,7 +248,7 @@ class InstallationSpec(SharedSpec):
         None, description="How to reach a hosted cluster. Absent for the cluster that Gatewright runs on."
     )
     inherited: Inherited | None = Field(
-        None, description="What a Fleet gave, written by Gatewright. The other fields beat it. Remove it to drop that."
+        None, description="The template that a Fleet gave. Gatewright writes it, and the other fields override it."
     )
 
 

@@ -111,10 +111,10 @@ class Settings(NameSettings):
         "nats://127.0.0.1:4222", description="The bus. Separate several servers with commas."
     )
     nats_user: str = Field("", description="The NATS user.")
-    nats_password: SecretStr = Field(SecretStr(""), description="Its password.")
+    nats_password: SecretStr = Field(SecretStr(""), description="The NATS user's password.")
     nats_ca_file: Path | None = Field(None, description="The CA of the NATS servers. Setting it requires TLS.")
     nats_cert_file: Path | None = Field(None, description="A client certificate for NATS.")
-    nats_key_file: Path | None = Field(None, description="Its key.")
+    nats_key_file: Path | None = Field(None, description="The key of the client certificate.")
     nats_replicas: int = Field(1, ge=1, le=5, description="Copies of each stream.")
     http: Annotated[str, AfterValidator(_address)] = Field(
         "127.0.0.1:8080",
@@ -136,13 +136,13 @@ class Settings(NameSettings):
     )
 
     mode: Annotated[Mode | None, BeforeValidator(_lower)] = Field(
-        None, description="`helm` or `olm`. Unset, the gate `GatewayAPIWithoutOLM` decides, which gives `helm`."
+        None, description="`helm` or `olm`. Without it, Helm is used unless the gate `GatewayAPIWithoutOLM` is off."
     )
     feature_gates: Annotated[
         dict[str, bool], BeforeValidator(lambda value: parse_gates(value) if isinstance(value, str) else value)
-    ] = Field({}, description="As in `DefaultRevisionTag=false,AutomaticRollback=true`.")
+    ] = Field({}, description="Gates to turn on or off, as in `DefaultRevisionTag=false,AutomaticRollback=true`.")
     istio_version: _IstioVersion = Field(
-        "", description="Exact, or an alias for the store's newest of that minor. Unset, what runs stays."
+        "", description="Such as v1.30.3, or an alias such as v1.30-latest. Without it, the running version stays."
     )
     platform: Annotated[Literal["auto", "openshift", "kubernetes"], BeforeValidator(_lower)] = Field(
         "auto", description="`openshift`, `kubernetes`, or `auto` to tell by the APIs served."
@@ -158,7 +158,11 @@ class Settings(NameSettings):
         ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"),
         description="For `replicas: Auto`, a node counts if it has one of these labels (`key` or `key=value`).",
     )
-    max_classes: int = Field(250, ge=1, description="Further classes are refused, so the release fits in a Secret.")
+    max_classes: int = Field(
+        250,
+        ge=1,
+        description="The most classes to serve. Further ones are refused, so that the release fits in a Secret.",
+    )
     upgrade_timeout_seconds: float = Field(600, gt=0, description="How long each step of an upgrade may take.")
     helm_slots: int = Field(2, ge=1, description="How many Helm runs may go on at once. Each takes about 70 MB.")
     allow_version_jump: bool = Field(False, description="Allow a change of more than one minor version.")
@@ -177,7 +181,7 @@ class Settings(NameSettings):
     operator_catalog: str = Field("redhat-operators", min_length=1, description="The OLM catalog.")
     operator_channel: str = Field("stable", min_length=1, description="The OLM channel.")
     operator_version: str = Field(
-        "", description=f"The CSV to stop at. Unset, the Subscription keeps its own, and a new one gets {FIRST_CSV}."
+        "", description=f"The CSV to stop at. Without it, a Subscription keeps its own, and a new one gets {FIRST_CSV}."
     )
     approve_shared_plans: bool = Field(False, description="Approve a plan that also carries other operators.")
     cluster_operators: Annotated[tuple[DnsName, ...], BeforeValidator(from_commas)] = Field(
@@ -202,7 +206,9 @@ class Settings(NameSettings):
     lease_seconds: float = Field(
         3, ge=1, le=LONGEST_LEASE_SECONDS, description="How long a silent leader keeps its clusters."
     )
-    heartbeat_seconds: float = Field(5, ge=0.2, description="How often watchers report. Three missed mean failing.")
+    heartbeat_seconds: float = Field(
+        5, ge=0.2, description="How often watchers report. After three missed reports, their kinds count as failing."
+    )
     watch_silence_seconds: float = Field(90, ge=1, description="A watch that is silent this long is opened again.")
     relist_seconds: float = Field(600, ge=1, le=1500, description="How often each kind is listed again.")
     page_size: int = Field(250, ge=1, description="Objects in each page of a list.")
@@ -211,7 +217,7 @@ class Settings(NameSettings):
         300, ge=0, description="How long a deleted Installation waits for its unreachable cluster."
     )
     history_days: float = Field(7, gt=0, description="How long history is kept.")
-    history_megabytes: int = Field(64, ge=1, description="How much history is kept.")
+    history_megabytes: int = Field(64, ge=1, description="How many MiB of history are kept, for all clusters together.")
 
     @model_validator(mode="before")
     @classmethod

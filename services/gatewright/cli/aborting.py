@@ -51,7 +51,7 @@ async def abort(site: Site, *, force: bool) -> str:
         note("The installer is going back to the last good release.")
         if not await _until(ended, patience):
             raise GatewrightError(
-                f"the way back has not ended within {patience:g} s", f"See `gatewright status`. {_FORCE}"
+                f"the rollback has not finished within {patience:g} s", f"See `gatewright status`. {_FORCE}"
             )
         return f"Aborted {before.summary}. The last good release runs, and nothing is paused."
     if not force and not by_operator:

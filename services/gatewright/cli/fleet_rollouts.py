@@ -129,7 +129,7 @@ def _has_failed(view: FleetView) -> bool:
 def _try_again(fleet: Json) -> Order:
     view, value = fleet_view(fleet), f"{timestamp(time.time())}-{secrets.token_hex(3)}"
     if view.reason in ("InvalidSpec", "VersionUnavailable"):
-        raise GatewrightError(f"trying again cannot mend this: {view.message}")
+        raise GatewrightError(f"a retry would not help: {view.message}")
     paused = " It is paused until `gatewright rollout resume`." if dig(fleet, "spec", "paused") else ""
     return Order(
         _annotated({RESUME_ANNOTATION: value, ABORTED_ANNOTATION: None}),

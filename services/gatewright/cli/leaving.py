@@ -73,7 +73,7 @@ async def leave(management: Kube, settings: Settings, *, classes_only: bool = Fa
         except KubeError as error:
             failures.append(f"{Ref.of(installation)}: {error.cause}")
     if failures:
-        raise KubeError(f"not everything was freed: {'; '.join(failures)}", "Mend that, and run `gatewright leave`.")
+        raise KubeError(f"not everything was freed: {'; '.join(failures)}", "Fix that, and run `gatewright leave`.")
     return [name_of(each) for each, trouble in zip(installations, troubles, strict=True) if trouble]
 
 

@@ -73,7 +73,7 @@ def _root(
 ) -> None:
     """Gatewright installs Istio's control plane for a GatewayClass, and keeps it correct.
 
-    Exit codes: 0 done, 1 error, 2 wrong command line, 3 or 4 the answer is no.
+    Exit codes: 0 done, 1 error, 2 wrong command line, 3 a check failed or there are changes, 4 the plan is blocked.
     """
 
 

@@ -44,7 +44,7 @@ ConfigOption = Annotated[Path | None, typer.Option("--config", help="A YAML file
 def refuse_with_cluster(cluster: str | None, **flags: str | None) -> None:
     for flag, value in flags.items():
         if cluster is not None and value is not None:
-            raise typer.BadParameter(f"it names one cluster, so it takes no --{flag}", param_hint="--cluster")
+            raise typer.BadParameter(f"it cannot be combined with --{flag}", param_hint="--cluster")
 
 
 def checked(model: type[Query], flags: dict[str, str], **values: Any) -> Query:

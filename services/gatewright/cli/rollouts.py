@@ -78,7 +78,7 @@ async def pause(site: Site) -> str:
     def paused(rollout: Rollout) -> Rollout:
         if require_active(rollout).phase == "RollingBack":
             raise GatewrightError(
-                "the rollout is going back, and that is not paused", "`gatewright suspend` stops all."
+                "a rollout that is going back cannot be paused", "`gatewright suspend` stops all writes."
             )
         return rollout.changed(paused=True)
 

@@ -1,4 +1,7 @@
-"""Which namespace holds a host name, and which claims of other namespaces are withheld."""
+"""Which namespace holds a host name, and which claims of other namespaces are withheld.
+
+A namespace keeps a name while any of its objects declares it. A name that never had a target blocks nobody.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple

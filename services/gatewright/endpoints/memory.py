@@ -15,7 +15,7 @@ from gatewright.model.endpoints import Holders
 
 log = structlog.get_logger()
 
-_RENEW_SECONDS = 600  # well within the hour after which the stream forgets a message
+_RENEW_SECONDS = 600  # in case the stream has lost it
 _ROOM_BYTES = subjects.MAX_MESSAGE_BYTES - 4096
 
 

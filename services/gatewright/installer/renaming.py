@@ -1,4 +1,7 @@
-"""Refuses other names while the istiod of the earlier ones runs, since nothing would keep it up any more. Pure."""
+"""Refuses other names while the istiod of the earlier ones runs, since nothing would keep it up any more. Pure.
+
+The claim notes the names, since classes are watched under any names.
+"""
 
 from typing import NamedTuple
 

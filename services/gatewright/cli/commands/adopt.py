@@ -25,7 +25,7 @@ def adopt(
 ) -> None:
     """Print the Installation that keeps an existing istiod as it is, and the rights that Gatewright then needs.
 
-    It writes nothing. Apply the output with `kubectl apply --server-side`. It has any secret of the values.
+    It writes nothing. Apply the output with `kubectl apply --server-side`. It includes any secrets in the values.
     """
     from gatewright.cli.adoption.manifest import adoption
     from gatewright.cli.clients.site import Address

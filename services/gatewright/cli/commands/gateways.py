@@ -45,7 +45,7 @@ def gateways(
     from gatewright.cli.selection import Selection
 
     if watch and exit_code:
-        raise typer.BadParameter("a watch does not end by itself", param_hint="--exit-code")
+        raise typer.BadParameter("it cannot be combined with --watch", param_hint="--exit-code")
     options.refuse_with_cluster(cluster, selector=selector, fleet=fleet)
     selection = Selection(selector, fleet)
 

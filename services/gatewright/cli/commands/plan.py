@@ -77,7 +77,7 @@ def plan(
         file = None if filename is None else read_subject(filename, cluster, fleet)
         manifest, fleet_file = (None, file) if file and file["kind"] == "Fleet" else (file, None)
         if manifest and selector is not None:
-            raise typer.BadParameter("an Installation is one cluster's, so it takes no -l", param_hint="-f")
+            raise typer.BadParameter("an Installation file cannot be combined with -l", param_hint="-f")
         spelled = {Mode.helm: "Helm", Mode.olm: "OLM", None: None}[mode]
         asked = WhatIf(manifest, None if version is None else normalize(version), spelled)
         address = Address(name_of(manifest) if manifest else cluster, namespace, context, kubeconfig, config)

@@ -192,7 +192,7 @@ for _name, _text in {
     "approve": "Let a change go on: after its rehearsal, in spite of what was found, or to a Fleet's next wave.",
     "pause": "Move no further Gateway, or cluster of a Fleet. Those that are moving finish, and all are still watched.",
     "resume": "Go on with a paused rollout, or try a failed one again.",
-    "restart": "Try a failed change again. With none, restart every proxy, in batches.",
+    "restart": "Try a failed change again. If none has failed, restart every proxy, in batches.",
 }.items():
     _steer(_name, _text, _named(_name))
 
@@ -220,6 +220,6 @@ def abort(
     if fleet is None:
         _do(address, lambda site: aborting.abort(site, force=force))
     elif force:
-        raise typer.BadParameter("it releases one cluster's Gateways, so it takes no --fleet", param_hint="--force")
+        raise typer.BadParameter("it cannot be combined with --fleet", param_hint="--force")
     else:
         _do_for_fleet(address, fleet, "abort")

@@ -47,7 +47,7 @@ def status(
     from gatewright.runtime.config import load_settings
 
     if watch and exit_code:
-        raise typer.BadParameter("a watch does not end by itself", param_hint="--exit-code")
+        raise typer.BadParameter("it cannot be combined with --watch", param_hint="--exit-code")
     options.refuse_with_cluster(cluster, selector=selector, fleet=fleet)
     settings = load_settings({"namespace": namespace}, config)
     only = Narrowing(cluster, Selection(selector, fleet), context, kubeconfig)

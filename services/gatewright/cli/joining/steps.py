@@ -95,7 +95,7 @@ async def _identify(home: Site, hosted: Kube, wish: Wish) -> str:
     identity = await cluster_id(hosted)
     if identity == await cluster_id(home.management):
         raise GatewrightError(
-            f"context {wish.context} leads to the cluster that was taken for the one that Gatewright runs on",
+            f"context {wish.context} leads to the cluster that Gatewright runs on",
             "That one needs no adding. If Gatewright runs elsewhere, name that context with --context.",
         )
     if wish.name == home.settings.cluster_name:
@@ -173,5 +173,5 @@ async def _wait(management: Kube, name: str, seconds: float) -> None:
         if time.monotonic() > deadline:
             why = prepared.get("message") or "no installer has looked at it; see `gatewright status`"
             cause = f"cluster {name} is added, and is not ReadyToApply after {seconds:g} s: {why}"
-            raise GatewrightError(cause, "Mend that, and run this again. --server gives the pods another address.")
+            raise GatewrightError(cause, "Fix that, and run this again. --server gives the pods another address.")
         await asyncio.sleep(0.5)

@@ -64,7 +64,7 @@ def _one(objects: list[Json], origin: str, kind: str, name: str | None, flag: st
         raise GatewrightError(f"{origin}: metadata.annotations must be a map", "Correct the file.")
     labels = labels_of(manifest)
     if not isinstance(labels, dict) or not all(isinstance(each, str) for each in labels.values()):
-        raise GatewrightError(f"{origin}: metadata.labels must be a map of texts", "Put each value in quotes.")
+        raise GatewrightError(f"{origin}: metadata.labels must be a map of strings", "Put each value in quotes.")
     try:
         spec = read_spec(model, manifest)
     except InvalidSpec as error:

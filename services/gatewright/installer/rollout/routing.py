@@ -1,4 +1,7 @@
-"""Tells a loss from a route that its owner has changed: a loss is what the API still asks for. Pure."""
+"""Tells a loss from a route that its owner has changed: a loss is what the API still asks for. Pure.
+
+After istiod's upgrade all proxies share every loss, so no other proxy can tell.
+"""
 
 from collections.abc import Iterator, Set
 

@@ -71,7 +71,7 @@ def classify(desired: Desired, inputs: Inputs, rollout: Rollout | None) -> State
         if active:
             return Frozen("RehearsalBlocked", message)
         if change.gated and change.istiod_runs and desired.spec.rollout.rehearses:
-            remedy = "Mend that, or set spec.rollout.rehearse to false to apply the change unguarded."
+            remedy = "Fix that, or set spec.rollout.rehearse to false to apply the change unguarded."
             return Frozen("RehearsalBlocked", f"{message} {remedy}")
         return AtRest(change)
     if not rollout or rollout.phase in ("Done", "Withdrawn"):

@@ -42,6 +42,7 @@ def keep_operator(desired: Desired, observed: Inputs) -> list[Finding]:
         found.append(warning("EmptyOverride", f"{_annotation(desired, 'ossm-channel')} is empty, so OLM chooses."))
     # A plan made for the earlier spec may come from another catalog, so none is approved in the same round.
     body = _subscription(desired, live)
+    # Listed once more, so that a Subscription made a moment ago gets no twin.
     work = ensure(observed, body, whole=("/spec",), confirm=(Scope(SUBSCRIPTION), CLASSES))
     if work.steps or not live:
         return [

@@ -1,4 +1,7 @@
-"""Defaults of ours that would restart running proxies wait for the next change that does."""
+"""Defaults of ours that would restart running proxies wait for the next change that does.
+
+What waits is read from the running values, so it works alike for our release, an adopted one and an `Istio` object.
+"""
 
 from gatewright.installer.control_plane.inputs import Inputs
 from gatewright.installer.control_plane.values.cluster_proxy import proxy_variables
