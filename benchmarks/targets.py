@@ -139,7 +139,7 @@ TARGETS = (
     count("Restart", "0 writes", "restart.writes", 0),
     share_of_peer("Memory after an install, with NATS", "no more than the peer's", "install", lambda s: s <= 1),
     share_of_peer("Memory in the crowded cluster", "under 70% of the peer's", "crowd", lambda s: s < 0.7),
-    under("Memory of the largest watcher", "under 80 MiB", "watcher.rss", 80, "MiB", (SEPARATE,)),
+    under("Memory of the largest watcher", "under 120 MiB", "watcher.rss", 120, "MiB", (SEPARATE,)),
     count("5,000 changes", "none lost", "storm.lost", 0),
     under("5,000 changes", "backlog gone within 1 s", "storm.backlog_ms", 1000, "ms"),
     under("5,000 changes", "a repair meanwhile under 200 ms", "storm.repair_ms", 200, "ms"),

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import importlib
 import signal
 import socket
 from collections.abc import Callable, Iterator, Sequence
@@ -30,6 +31,8 @@ log = structlog.get_logger()
 def serve(process: str, settings: Settings, factories: Sequence[Callable[[Settings], Service]]) -> int:
     """Returns the exit code."""
     configure_logs(settings.log_level)
+    if process not in ("endpoints", "console"):  # or a standby would load Kubernetes's client as it takes over
+        importlib.import_module("gatewright.kube.connection")
     with listen(settings.http) as listener, telemetry(process):
         log.info("starting", process=process, version=VERSION, http=":".join(map(str, listener.getsockname()[:2])))
         if unknown := unknown_gates(settings.feature_gates):
