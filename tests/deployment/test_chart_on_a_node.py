@@ -240,7 +240,9 @@ def test_an_upgrade_from_the_released_chart_keeps_credentials_and_history(releas
     assert "NO VOLUME" in release.deploy("compact=true")
     release.check_repairs()
     assert_history_goes_on(release, history)
-    assert len(secrets) == 2 and release.secrets() == secrets
+    now = release.secrets()
+    assert now["gatewright-nats-passwords"].pop("fleet")
+    assert len(secrets) == 2 and now == secrets
 
 
 def test_once_there_is_a_storage_class_an_upgrade_moves_the_history_to_a_volume(release):

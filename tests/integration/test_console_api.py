@@ -7,6 +7,7 @@ import pytest
 
 from gatewright.bus import subjects
 from gatewright.model.objects import Ref
+from gatewright.model.rights import RIGHTS
 from tests.rig import ISTIOD, wait_for
 from tests.rig.console import (
     HOSTILE,
@@ -49,7 +50,7 @@ def test_a_cluster_shows_its_classes_objects_watches_and_services(console):
     assert (cluster["name"], cluster["mode"], cluster["version"]) == ("kubernetes", "helm", "v1.30.3")
     assert (cluster["blockers"], cluster["istiod"]["available"]) == ([], 1)
     assert [each["name"] for each in cluster["classes"]] == ["openshift-default"]
-    assert [len(service["replicas"]) for service in fleet["services"]] == [1] * 10
+    assert [len(service["replicas"]) for service in fleet["services"]] == [1] * len(RIGHTS)
 
     detail = console.json(LOCAL)
     assert ("Deployment", ISTIOD.name, "helm") in [(o["kind"], o["name"], o["lastWriter"]) for o in detail["objects"]]

@@ -68,7 +68,7 @@ async def read(client, cluster, last=None, **query):
                     break
             if last is None or (items and last in items[0].message):
                 return items[::-1]
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(0.05 + len(items) / 2000)  # the writer shares this loop
 
 
 def messages(items):

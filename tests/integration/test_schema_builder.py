@@ -18,6 +18,7 @@ from gatewright.model import kinds
 from gatewright.model.errors import GatewrightError
 from gatewright.model.objects import name_of, resource_version_of
 from gatewright.sandbox.crds import install_crds, stand_in
+from gatewright.schema import documents
 from gatewright.schema.builder import Builder, Inputs
 from gatewright.schema.discovery import DISCOVERY_ACCEPT
 from gatewright.schema.store import SchemaFile
@@ -64,6 +65,7 @@ class Subject:
         self.restart()
 
     def restart(self, **options):
+        documents._by_hash.clear()  # as in a new process
         self.builder = Builder("kubernetes", self.kube, self.file, lambda: None, **options)
 
     async def refresh(self):
@@ -190,6 +192,19 @@ async def test_a_crd_that_never_shows_holds_up_no_other(subject):
     assert (await subject.rebuild()).stale_groups == ["example.group/v1"]
     assert list(subject.builder.given_up) == ["kindas.example.group"]
     assert "io.k8s.api.core.v1.Pod" in subject.definitions()
+
+
+async def test_a_further_cluster_fetches_only_the_documents_that_no_other_has_served_truly(subject, tmp_path_factory):
+    install_crds(subject.cluster, [crd_of("KindA")])
+    await subject.rebuild()
+    further = Subject(subject.cluster, tmp_path_factory.mktemp("further"))  # which forgets all that were shared
+    subject.restart(patience=0.3)
+    subject.kube.answers = {GROUP_PATH: b"{}"}
+    await subject.rebuild()
+    async with further.kube:
+        await further.rebuild()
+    assert {path for path in further.kube.fetched if path.startswith("/openapi/v3/")} == {GROUP_PATH}
+    assert {"group.example.v1.KindA", "io.k8s.api.core.v1.Pod"} <= further.definitions().keys()
 
 
 async def test_a_file_that_lacks_a_crd_says_so_until_it_has_it(subject):
