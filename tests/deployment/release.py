@@ -10,6 +10,7 @@ from tests.rig import ISTIOD, class_ref, find_condition
 ACCOUNTS = f"system:serviceaccount:{NAMESPACE}:"
 WRITES = ("create", "update", "patch", "delete", "deletecollection")
 HUB = "localhost/istio"
+PILOTS = [f"{HUB}/pilot:{version}" for version in ("1.30.3", "1.31.0")]
 
 
 class Release:

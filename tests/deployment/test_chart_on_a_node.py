@@ -11,12 +11,11 @@ from gatewright.sandbox.crds import install_crds
 from tests.deployment import images
 from tests.deployment.chart import CHART, NAMESPACE
 from tests.deployment.node import ADDRESS, Node
-from tests.deployment.release import ACCOUNTS, HUB, WRITES, Release, is_ready, is_write
+from tests.deployment.release import ACCOUNTS, PILOTS, WRITES, Release, is_ready, is_write
 from tests.deployment.shell import until
 from tests.deployment.supplies import ROOT
 from tests.rig import FINALIZER, ISTIOD, Ref, class_ref, commits, crds, find_condition
 
-PILOTS = [f"{HUB}/pilot:{version}" for version in ("1.30.3", "1.31.0")]
 SECRETS = "gatewright-secrets"
 EDGE = Ref("gatewright.dev/v1alpha1", "Installation", None, "edge")
 

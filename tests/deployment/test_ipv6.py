@@ -10,7 +10,7 @@ from gatewright.sandbox.crds import install_crds
 from tests.deployment import images
 from tests.deployment.chart import NAMESPACE
 from tests.deployment.node import IPV6, Node
-from tests.deployment.release import HUB, Release
+from tests.deployment.release import PILOTS, Release
 from tests.deployment.shell import run
 from tests.deployment.supplies import ROOT
 from tests.rig import crds
@@ -29,7 +29,7 @@ def release(request, _ipv6, scratch, image):
     node, nats = Node(scratch / "node6", IPV6), images.server("nats-server")
     try:
         node.start()
-        node.load(image, nats, images.istiod_stand_in(f"{HUB}/pilot:1.30.3"))
+        node.load(image, nats, *map(images.istiod_stand_in, PILOTS))
         install_crds(node.api, crds.load("gateway-api"))
         node.kubectl("create", "namespace", NAMESPACE)
         failures, release = request.session.testsfailed, Release(node, image, nats)
