@@ -100,6 +100,7 @@ def test_helm_keeps_the_released_charts_credentials_when_they_leave_the_manifest
     if hooks == "run":
         run_job(cluster, [each for each in no_volume if each["kind"] != "Namespace"], "prepare", tmp_path)
         assert cluster.get(*PASSWORDS)["metadata"]["annotations"]["argocd.argoproj.io/sync-options"] == "Prune=false"
+        before[0]["fleet"] = credentials(cluster)[0]["fleet"]  # the one user that the release lacked
     for _ in range(2):
         notes = helm("upgrade", "gatewright", CHART, "--no-hooks", "--reset-then-reuse-values")
         assert credentials(cluster) == before and "NO VOLUME" in notes

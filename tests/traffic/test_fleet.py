@@ -7,6 +7,7 @@ import threading
 from contextlib import contextmanager, suppress
 
 from tests.deployment.node import ADDRESS
+from tests.deployment.shell import until
 from tests.rig import Cluster, fleets, rollouts
 from tests.rig.fleets import apply_fleet, named, roll_istiod_out, wait_fleet
 from tests.rig.release import helm_values
@@ -62,10 +63,12 @@ def test_a_bad_template_is_refused_by_the_first_waves_rehearsal_and_reaches_no_o
             ask({}, "UpToDate")
             before = shops.lives(), lives(stage.istiod_pods()), prod.helm_revisions(), home.get(*named("prod"))["spec"]
             with shops.load("a bad template of a Fleet") as loads:
-                status = ask(HIDDEN, "Halted")
-                shops.outcome(home.get(*INSTALLATION)["metadata"]["generation"])
-            assert "shop.example.com on Gateway apps/a would lose its listener" in status["clusters"][0]["message"]
-            assert [wave["state"] for wave in status["waves"]] == ["Halted", "Waiting"]
+                ask(HIDDEN, "Halted")
+                loss = "shop.example.com on Gateway apps/a would lose its listener"
+                until(
+                    "the Fleet to name the loss", lambda: loss in wait_fleet(home, "Halted")["clusters"][0]["message"]
+                )
+            assert [wave["state"] for wave in wait_fleet(home, "Halted")["waves"]] == ["Halted", "Waiting"]
             after = shops.lives(), lives(stage.istiod_pods()), prod.helm_revisions(), home.get(*named("prod"))["spec"]
             assert after == before and failed(loads) == 0, loads
 
