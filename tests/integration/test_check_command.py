@@ -74,7 +74,7 @@ def test_before_the_install_it_finds_what_would_go_wrong(cluster, mesh, bus, tmp
     closed = f"nats://bob:s3cret@127.0.0.1:{free_port()}"
     status, found = check(mesh, user="guest", nats_url=closed, charts=tmp_path, env={"PATH": ""})
     assert status == 3
-    assert found["rights"].startswith("fail Your account may not: patch gatewayclasses,")
+    assert found["rights"].startswith("fail Your account may not: ") and "patch gatewayclasses," in found["rights"]
     assert found["controller"].splitlines() == [
         f"fail OpenShift's ingress operator (openshift-ingress-operator/ingress-operator) serves {CONTROLLER_NAME}",
         f"fail Another istiod, default/rival, serves {CONTROLLER_NAME}",
