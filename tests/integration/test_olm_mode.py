@@ -182,6 +182,8 @@ def test_the_printed_commands_lead_past_a_catalog_that_is_down_a_failed_unpack_a
     for reason, cause in causes.items():
         message = play_until(reason)
         cluster.kubectl("delete", cause[1], cause[3], f"--namespace={olm.CATALOGS}")
+        if reason == "InstallPlanFailed":  # the API server takes a moment to forget a policy
+            wait_for(lambda: olm.try_a_crd_write(cluster))
         olm.follow(cluster, message)
     play_until("IstioNotReady")
     assert cluster.get(OLM, "ClusterServiceVersion", OPERATORS, WANTED)["status"]["phase"] == "Succeeded"

@@ -121,14 +121,15 @@ def follow(cluster, message):
     cluster.kubectl(*shlex.split(command.replace("$(date +%s)", str(int(time.time())))))
 
 
+def try_a_crd_write(cluster):
+    name = "gatewayclasses.gateway.networking.k8s.io"
+    return cluster.request("PUT", cluster.path(*CRD, None, name) + "?dryRun=All", cluster.get(*CRD, None, name))
+
+
 def freeze_crds(cluster):
     """Returns the address of the object whose deletion lifts the ban."""
-    name = "gatewayclasses.gateway.networking.k8s.io"
-
-    def probe():
-        cluster.request("PUT", cluster.path(*CRD, None, name) + "?dryRun=All", cluster.get(*CRD, None, name))
-
-    return deny(cluster, "freeze-crds", "apiextensions.k8s.io", "customresourcedefinitions", "*", probe=probe)
+    group, plural = "apiextensions.k8s.io", "customresourcedefinitions"
+    return deny(cluster, "freeze-crds", group, plural, "*", probe=lambda: try_a_crd_write(cluster))
 
 
 def delete_all(cluster, *kinds):
