@@ -116,9 +116,9 @@ def is_approved(cluster, name):
 
 
 def follow(cluster, message):
-    """Runs the last command that a message gives."""
+    """Runs the last command that a message gives. Unlike a person, a test can run two of them within one second."""
     command = re.findall(r"`kubectl ([^`]*)`", message)[-1]
-    cluster.kubectl(*shlex.split(command.replace("$(date +%s)", str(int(time.time())))))
+    cluster.kubectl(*shlex.split(command.replace("$(date +%s)", str(time.time_ns()))))
 
 
 def try_a_crd_write(cluster):
