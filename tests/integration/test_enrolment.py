@@ -145,6 +145,12 @@ def test_an_expiring_token_is_renewed_or_named_and_so_is_a_certificate(cluster, 
     wait_for(lambda: service.metric("gatewright_credentials_end_seconds", cluster="edge") == life.end)
     wait_for(lambda: not cluster.condition("CredentialsValid", named("edge")))
 
+    # The installer never admits a duplicate, so its token is not renewed, and ends with no change to tell of it.
+    fleets.host(cluster, "twin", kubeconfig(token=short_token(edge, 8)))
+    cluster.wait_condition("CredentialsValid", "False", "Expired", of=named("twin"))
+    cluster.delete(*named("twin"))
+    wait_for(lambda: not service.metric("gatewright_credentials_expiring", cluster="twin"))
+
 
 def test_a_renewed_token_is_still_revoked_with_the_secret_that_it_was_bound_to(cluster):
     cluster.apply(HOSTED_ACCOUNT.stub())

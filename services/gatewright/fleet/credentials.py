@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from base64 import b64decode, b64encode
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import NoReturn
@@ -39,45 +39,63 @@ _REST_SECONDS = 300  # after a renewal, since another writer of the Secret may p
 
 @dataclass(frozen=True)
 class _Finding:
-    of: tuple[str, ...]  # what it was made from
+    of: tuple[str, ...]  # the Secret and the cluster that were examined; if they change, the finding is void
     again_at: float = math.inf
     end: float = math.inf
     warning: Condition | None = None
 
 
 class Credentials:
-    def __init__(self, home: Cluster, lease: Lease, settings: Settings, changed: asyncio.Event) -> None:
-        self._home, self._lease, self._settings, self._changed = home, lease, settings, changed
+    def __init__(self, home: Cluster, lease: Lease, settings: Settings) -> None:
+        self._home, self._lease, self._settings = home, lease, settings
         self._kube = home.kube.fenced(lease.check)
         self._found: dict[str, _Finding] = {}
-        self._renewed: dict[tuple[str, str], float] = {}  # when each token was last replaced
+        self._renewed: dict[str, dict[str, float]] = {}  # when each token was last replaced, by cluster and account
+        self._due: set[str] = set()  # the clusters to look at in the next pass
+        self._next_at = math.inf  # no finding needs another look before this time
+        self._changed = asyncio.Event()
+
+    def note(self, clusters: Iterable[str]) -> None:
+        """Tells it that the Installation or the kubeconfig Secret of these clusters has changed."""
+        self._due.update(clusters)
+        self._changed.set()
 
     async def run(self) -> NoReturn:
+        # A run that has failed may have left some clusters out, so each run starts with all of them.
+        self.note([*self._found, *(name for _, name in self._home.management.objects(INSTALLATION))])
         with _END.reading(self._ends), _EXPIRING.reading(self._warnings):
             while True:
                 self._changed.clear()
                 if not self._home.waiting_for(INSTALLATION, SOURCE_SECRET):
-                    hosted = [
-                        each for each in self._home.management.objects(INSTALLATION).values() if secret_name(each)
-                    ]
-                    self._found = {name: self._found[name] for name in self._found.keys() & map(name_of, hosted)}
-                    await for_each(hosted, self._attend)
-                due = min((each.again_at for each in self._found.values()), default=math.inf)
-                await wait_up_to(self._changed, max(1, min(due - time.time(), _RETRY_SECONDS[1])))
-                await asyncio.sleep(0.5)  # a burst becomes one pass
+                    await for_each(self._take_due(), self._attend)
+                await wait_up_to(self._changed, max(1, min(self._next_at - time.time(), _RETRY_SECONDS[1])))
+                await asyncio.sleep(0.5)  # a burst of changes becomes one pass
 
-    async def _attend(self, installation: Json) -> None:
-        name, ref = name_of(installation), self._secret_ref(installation)
+    def _take_due(self) -> list[str]:
+        due, self._due, now = self._due, set(), time.time()
+        if self._next_at <= now:
+            due |= {name for name, each in self._found.items() if each.again_at <= now}
+            self._next_at = min((e.again_at for e in self._found.values() if e.again_at > now), default=math.inf)
+        return sorted(due)
+
+    async def _attend(self, name: str) -> None:
+        installation = self._home.management.get(INSTALLATION, name)
+        if not (installation and secret_name(installation)):
+            self._found.pop(name, None)
+            self._renewed.pop(name, None)
+            return
+        ref = self._secret_ref(installation)
         version = resource_version_of(self._home.management.get(SOURCE_SECRET, ref.name, ref.namespace))
         of = (ref.name, secret_key(installation), version, claimed_id(installation))
         if name not in self._found or self._found[name].of != of or self._found[name].again_at <= time.time():
             self._found[name] = await self._examine(installation, _Finding(of))
+        self._next_at = min(self._next_at, self._found[name].again_at)
         stored = dig(installation, "status", "conditions", default=[])
         wanted = list(filter(None, [self._found[name].warning]))
         now, generation = timestamp(time.time()), generation_of(installation)
         if (merged := merge_conditions(stored, wanted, generation=generation, now=now, dropped=[VALID])) != stored:
             precondition = {"resourceVersion": resource_version_of(installation)}
-            with suppress(Conflict, NotFound):  # the news is on its way
+            with suppress(Conflict, NotFound):  # the newer Installation is on its way, and starts another pass
                 changes = {"metadata": precondition, "status": {"conditions": merged}}
                 await self._kube.patch(Ref.of(installation), changes, subresource="status")
 
@@ -86,7 +104,7 @@ class Credentials:
             both = [await hosted_access(self._kube, self._settings, installation, read_only=r) for r in (False, True)]
         except AccessError:  # the installer reports it
             return replace(found, again_at=time.time() + _UNREAD_SECONDS)
-        # What a credential command gives is asked for again whenever it ends.
+        # Credentials from a command are left out, because the command runs again whenever they end.
         for access in (each for each in dict.fromkeys(both) if each.lifetime == math.inf):
             for life in filter(None, (lifetimes.of_token(access.token), lifetimes.of_certificate(access.certificate))):
                 again_at, warning = await self._keep(installation, access, life)
@@ -95,10 +113,10 @@ class Credentials:
         return found
 
     async def _keep(self, installation: Json, access: Access, life: Lifetime) -> tuple[float, Condition | None]:
-        """When to look again, and what to tell the admin."""
+        """Renews the credential if that is due. Returns when to look again, and what to tell the admin."""
         now, ref = time.time(), self._secret_ref(installation)
         what = f"The {life.what} in Secret {ref.namespace}/{ref.name}"
-        source = source_of(installation)  # whose Secret would replace a renewed token
+        source = source_of(installation)  # Cluster API's Secret would overwrite a token that we renewed
         remedy = (
             f"Renew the kubeconfig of Cluster {source}." if source else "Replace it, or run `gatewright cluster add`."
         )
@@ -108,15 +126,17 @@ class Credentials:
         if source or not life.account:
             expiring = condition(VALID, False, "Expiring", f"{ends} {remedy}")
             return (life.warn_at, None) if now < life.warn_at else (life.end, expiring)
-        rested = self._renewed.get((name_of(installation), life.account.name), 0) + _REST_SECONDS
-        if now < (due := max(life.renew_at, rested)) or not claimed_id(installation):
+        if not claimed_id(installation):  # it is examined again as soon as the installer admits the cluster
+            return life.end, None
+        renewed = self._renewed.setdefault(name_of(installation), {})
+        if now < (due := max(life.renew_at, renewed.get(life.account.name, 0) + _REST_SECONDS)):
             return max(due, now + _RETRY_SECONDS[0]), None
         try:
             await self._renew(installation, access, life.account, life.request or {})
         except KubeError as error:
             pause = max(_RETRY_SECONDS[0], min((life.end - now) / 60, _RETRY_SECONDS[1]))
             return now + pause, condition(VALID, False, "RenewalFailed", f"{ends} It cannot be renewed: {error}")
-        self._renewed[name_of(installation), life.account.name] = now
+        renewed[life.account.name] = now
         return now + _REST_SECONDS, None
 
     async def _renew(self, installation: Json, access: Access, account: Ref, request: Json) -> None:

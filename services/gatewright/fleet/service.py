@@ -34,8 +34,10 @@ log = structlog.get_logger()
 
 _READY = metrics.Gauge("gatewright_fleet_ready", "1 while every cluster of the Fleet runs its template; see `reason`.")
 _CLUSTERS = metrics.Gauge("gatewright_fleet_clusters", "A Fleet's clusters: `total`, `updated` and `failed`.")
-_BURST_SECONDS = 0.2
-_JOINING_SECONDS = 2  # clusters join one by one, and the first must not pass for all that an early wave has
+# Changes are gathered before each pass. A pass looks at every cluster, so a larger fleet gathers for longer, and the
+# share of a core that the passes can take stays the same.
+_BURST_SECONDS, _BURST_SECONDS_PER_CLUSTER = 0.2, 0.002
+_JOINING_SECONDS = 2  # clusters join one by one, and an early wave must not count as done with only its first
 _RETRY_SECONDS = 2
 _IDLE_SECONDS = 60  # no event tells of a new chart in the store, or of a policy that was lifted
 
@@ -48,27 +50,36 @@ class Fleet(Service):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._fleets_changed, self._secrets_changed = asyncio.Event(), asyncio.Event()
+        self._fleets_changed = asyncio.Event()
+        self._credentials: Credentials | None = None  # only while this replica leads
         self._store = ChartStore(settings.charts)
         self._error, self._quiet_at = "", 0.0
 
     def on_change(self, cluster: str, deltas: Sequence[Delta], cause: Cause) -> None:
         if any(_may_join(delta) for delta in deltas):
             self._quiet_at = time.time() + _JOINING_SECONDS
-        self._fleets_changed.set()
-        self._secrets_changed.set()
+        # Without a Fleet, the only work is to delete the copied kubeconfig of an Installation that is gone.
+        if self._has_fleets() or not deltas or any(delta.new is None for delta in deltas):
+            self._fleets_changed.set()
+        if self._credentials:
+            self._credentials.note(name for delta in deltas for name in self.mirror.roster.concerned_by(delta))
 
     def problem(self) -> str:
-        """In `serve all`, a bus user from before this service may not take its lease. That matters only to a Fleet."""
-        has_fleets = self.mirror.snapshot(self.settings.cluster_name).objects(FLEET)
-        return super().problem() if has_fleets else self.bus.problem
+        """An admin's own NATS may not allow this service its lease yet. That is a problem only if there is a Fleet."""
+        return super().problem() if self._has_fleets() else self.bus.problem
+
+    def _has_fleets(self) -> bool:
+        return bool(self.mirror.snapshot(self.settings.cluster_name).objects(FLEET))
 
     async def lead(self, cluster: Cluster, lease: Lease) -> None:
         OF_THE_CLUSTER.set(Memory(public_names(self.settings)))
-        credentials = Credentials(cluster, lease, self.settings, self._secrets_changed)
+        self._credentials = credentials = Credentials(cluster, lease, self.settings)
         rollouts = partial(self._roll_out, cluster, self.management.fenced(lease.check))
-        with _READY.reading(partial(_readiness, cluster)), _CLUSTERS.reading(partial(_counts, cluster)):
-            await first_of(supervise("fleets", rollouts), supervise("credentials", credentials.run))
+        try:
+            with _READY.reading(partial(_readiness, cluster)), _CLUSTERS.reading(partial(_counts, cluster)):
+                await first_of(supervise("fleets", rollouts), supervise("credentials", credentials.run))
+        finally:
+            self._credentials = None
 
     async def _roll_out(self, home: Cluster, kube: Kube) -> NoReturn:
         enrolment = Enrolment(kube, self.settings, self._fleets_changed.set)
@@ -79,13 +90,14 @@ class Fleet(Service):
                 if not home.waiting_for(FLEET, INSTALLATION, SOURCE_SECRET):
                     due = await self._pass(home, kube, enrolment)
                 await wait_up_to(self._fleets_changed, min(due - time.time(), _IDLE_SECONDS))
-                await asyncio.sleep(_BURST_SECONDS)
+                clusters = len(home.management.objects(INSTALLATION))
+                await asyncio.sleep(max(_BURST_SECONDS, clusters * _BURST_SECONDS_PER_CLUSTER))
         finally:
             await enrolment.close()
 
     async def _pass(self, home: Cluster, kube: Kube, enrolment: Enrolment) -> float:
-        # The bus lacks their templates, and a Fleet that it has not heard of yet may be the older one.
-        fleets = await kube.list_all(FLEET.ref()) if home.management.objects(FLEET) else []
+        # Fleets come from the API server: the bus has no templates, and may not have heard of an older Fleet yet.
+        fleets = await kube.list_all(FLEET.ref()) if self._has_fleets() else []
         membership, due = Membership(fleets), math.inf
         enrolled = await enrolment.reconcile(membership, home.management)
         if enrolment.is_under_way or time.time() < self._quiet_at:
@@ -103,7 +115,10 @@ class Fleet(Service):
 
 
 def _may_join(delta: Delta) -> bool:
-    """One that an admin creates is not waited for, since it should have its template before it installs."""
+    """Whether an Installation was enrolled or relabelled, so that more are likely to follow.
+
+    One that an admin creates causes no wait, because it should have its template before it installs istiod.
+    """
     changed = labels_of(delta.old) != labels_of(delta.new) if delta.old else bool(source_of(delta.new))
     return delta.kind == INSTALLATION.key and changed
 
