@@ -16,7 +16,7 @@ from gatewright.model.errors import GatewrightError
 from gatewright.model.fields import CamelModel
 from gatewright.model.health import GatewayHealth
 from gatewright.model.kinds import INSTALLATION
-from gatewright.model.objects import name_of
+from gatewright.model.objects import Json, name_of
 from gatewright.model.redact import redact
 from gatewright.model.tasks import stop, wait_up_to
 from gatewright.runtime.hosted import secret_name
@@ -53,13 +53,17 @@ class FleetGateways:
 
     @classmethod
     async def of(cls, home: Site, *, whole_fleet: bool) -> "FleetGateways":
+        installations: list[Json] = []
         try:
-            installations = await home.management.list_all(INSTALLATION.ref())
+            if whole_fleet:
+                installations = await home.management.list_all(INSTALLATION.ref())
+            elif own := await home.management.get(INSTALLATION.ref(home.name)):
+                installations = [own]
         except Forbidden:
-            installations = []
-            home.notes.extend(["You may not list Installations, so no hosted cluster is shown."] * whole_fleet)
+            if whole_fleet:
+                home.notes.append("You may not list Installations, so no hosted cluster is shown.")
         hide_values_of(home, installations)
-        names = sorted({name_of(each) for each in installations if whole_fleet and secret_name(each)} - {home.name})
+        names = sorted({name_of(each) for each in installations if secret_name(each)} - {home.name})
         return cls([home, *(replace(home, name=name) for name in names)])
 
     @classmethod

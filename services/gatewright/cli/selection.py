@@ -43,7 +43,7 @@ class Selection:
 
     async def read(self, management: Kube) -> list[Chosen]:
         fleets = await management.list_all(FLEET.ref()) if self.fleet is not None else []
-        return self.among(await management.list_all(INSTALLATION.ref()), fleets)
+        return self.among(await management.list_all(INSTALLATION.ref(), labels=self.selector or ""), fleets)
 
     def among(self, installations: list[Json], fleets: list[Json]) -> list[Chosen]:
         """By name, or for a Fleet by wave. To choose none is an error, so that no script takes it for success."""
