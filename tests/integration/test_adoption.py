@@ -123,8 +123,16 @@ def test_a_release_that_has_moved_on_is_left_alone_and_outlives_its_last_class(c
     assert cluster.helm_revisions("istiod", HOME) == [(1, "superseded"), (2, "deployed")] and cluster.get(*istiod)
 
 
-def test_an_object_that_the_release_has_lost_stops_the_adoption(cluster, mesh, chart_store):
+def test_a_template_that_changes_the_release_or_a_lost_object_stops_the_adoption(cluster, mesh, chart_store):
+    cluster.install_crds("installation")
     plain_install(cluster, chart_store)
+    inherited = {"fleet": "shops", "spec": {"values": {"meshConfig": {"connectTimeout": "7s"}}}}
+    local = {"apiVersion": LOCAL.api_version, "kind": LOCAL.kind, "metadata": {"name": LOCAL.name}}
+    cluster.create(local | {"spec": {"inherited": inherited}})
+    done = mesh.run("adopt")
+    assert (done.returncode, done.stdout) == (1, "") and "from Fleet shops would change the release" in done.stderr
+
+    cluster.delete(*LOCAL)
     cluster.delete("autoscaling/v2", "HorizontalPodAutoscaler", HOME, "istiod")
     done = mesh.run("adopt")
     assert (done.returncode, done.stdout) == (1, "") and "HorizontalPodAutoscaler istio-system/istiod" in done.stderr

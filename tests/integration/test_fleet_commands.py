@@ -1,15 +1,17 @@
 """The commands for many clusters, against a real fleet service and three API servers."""
 
 import json
+import socket
 import tarfile
 import time
 from base64 import b64decode, urlsafe_b64decode, urlsafe_b64encode
 
 import pytest
 
+from gatewright.console.fleets import fleet_view
 from gatewright.model import yamltext
 from gatewright.model.fleet import ABORTED_ANNOTATION, APPROVED_ANNOTATION
-from gatewright.model.names import IN_USE_FINALIZER
+from gatewright.model.names import IN_USE_FINALIZER, RESUME_ANNOTATION
 from tests.rig import class_ref, wait_for
 from tests.rig.fleets import API, SHOPS, apply_fleet, host, image_tag, named, roll_istiod_out, wait_fleet
 from tests.rig.leaks import assert_hidden
@@ -213,7 +215,24 @@ def test_a_rollout_is_paused_approved_aborted_and_tried_again(world):
     assert "UpToDate" in rollout("status", "--watch").stdout
 
 
-def test_an_unfit_cluster_is_not_added_and_a_name_of_another_is_refused(world, new_cluster):
+def test_restart_and_resume_each_try_a_halted_rollout_again(world):
+    def try_again(verb):
+        assert "Trying the template of Fleet shops again" in world.run("rollout", verb, "--fleet", "shops").stdout
+        asked = world.home.get(*SHOPS)["metadata"]["annotations"][RESUME_ANNOTATION]
+        wait_for(lambda: world.home.get(*named("dev"))["metadata"]["annotations"].get(RESUME_ANNOTATION) == asked)
+        assert [(each["name"], each["state"]) for each in world.until("Halted")["clusters"]] == [("dev", "Failed")]
+        return asked
+
+    good, untouched = world.home.get(*SHOPS)["spec"]["template"], world.home.get(*named("prod"))["spec"]
+    world.ask(version=good["version"], values={"pilot": {"resources": {"requests": {"cpu": "plenty"}}}})
+    world.until("Halted")
+    assert try_again("restart") != try_again("resume")
+    assert world.home.get(*named("prod"))["spec"] == untouched
+    world.ask(**good)
+    world.until("UpToDate")
+
+
+def test_an_unfit_cluster_is_added_only_by_force_and_a_taken_name_or_an_enrolled_cluster_is_refused(world, new_cluster):
     bare = new_cluster(gateway_api=False)
     both = f"{world.kubeconfig}:{bare.kubeconfig('cli')}"
     began = bare.audit.mark()
@@ -225,6 +244,21 @@ def test_an_unfit_cluster_is_not_added_and_a_name_of_another_is_refused(world, n
     assert "The Gateway API CRDs are not installed" in said
     assert bare.audit.writes(began) == []
     assert world.home.get(*named("sandbox")) is world.home.get("v1", "Secret", SECRETS, "sandbox") is None
+
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        flags = ["--kubeconfig", both, "--force", "--server", f"https://127.0.0.1:{closed.getsockname()[1]}"]
+        said = world.run("cluster", "add", "sandbox", *flags, "--timeout", "1", status=1).stderr
+        assert "warning: The Gateway API CRDs are not installed" in said
+        assert "cluster sandbox is added, and is not ReadyToApply after 1 s" in said
+        before = world.stored_kubeconfig("sandbox")
+
+        enrolled = {"gatewright.dev/enrolled-from": "clusters/sandbox"}
+        world.home.patch(*named("sandbox"), {"metadata": {"annotations": enrolled}})
+        said = world.run("cluster", "add", "sandbox", *flags, status=1).stderr
+        assert "is enrolled from Cluster clusters/sandbox" in said and world.stored_kubeconfig("sandbox") == before
+        world.home.delete(*named("sandbox"))
+        world.home.wait_gone(*named("sandbox"))
 
 
 def test_status_warns_of_credentials_that_end(world):
@@ -239,13 +273,22 @@ def test_status_warns_of_credentials_that_end(world):
     wait_for(lambda: not world.home.condition("CredentialsValid", of=named("prod")))
 
 
-def test_leave_frees_the_classes_of_an_inherited_controller_name(cluster, mesh):
+def test_leave_frees_the_classes_of_an_inherited_controller_name_and_no_fleet_stays_ready(cluster, mesh):
     cluster.install_crds("installation")
     inherited = {"fleet": "shops", "spec": {"names": {"controllerName": "example.com/shops"}}}
     local = {"apiVersion": API, "kind": "Installation", "metadata": {"name": "kubernetes"}}
     cluster.create(local | {"spec": {"inherited": inherited}})
     cluster.make_class(controller="example.com/shops")
     cluster.patch(*class_ref(), {"metadata": {"finalizers": [IN_USE_FINALIZER]}})
+    ready = {"type": "Ready", "status": "True", "reason": "UpToDate", "lastTransitionTime": "2026-01-01T00:00:00Z"}
+    status = {"observedGeneration": 1, "conditions": [ready], "lastGood": {"revision": "a", "template": TEMPLATE}}
+    apply_fleet(cluster)
+    cluster.apply(
+        {"apiVersion": API, "kind": "Fleet", "metadata": {"name": "shops"}, "status": status}, subresource="status"
+    )
     done = mesh.run("leave", nats_url=None, timeout=120)
     assert done.returncode == 0, done.stderr
     assert "finalizers" not in cluster.get(*class_ref())["metadata"]
+    fleet = cluster.get(*SHOPS)
+    assert (fleet_view(fleet).state, fleet_view(fleet).reason) == ("Unknown", "GatewrightRemoved")
+    assert fleet["status"]["lastGood"] == status["lastGood"]

@@ -1,4 +1,4 @@
-"""Takes off the fleet what only a running Gatewright would take off or keep up. istiod and the gateways stay."""
+"""Removes the finalizers, conditions and policies that need a running Gatewright. istiod and the gateways stay."""
 
 import asyncio
 import time
@@ -14,7 +14,7 @@ from gatewright.model.claim import claim_on
 from gatewright.model.conditions import CLASS_CONDITIONS, condition, merge_conditions
 from gatewright.model.errors import GatewrightError
 from gatewright.model.inheritance import effective
-from gatewright.model.kinds import GATEWAY, GATEWAY_CLASS, INSTALLATION
+from gatewright.model.kinds import FLEET, GATEWAY, GATEWAY_CLASS, INSTALLATION
 from gatewright.model.names import CLAIM_ANNOTATION, OWN_PREFIX, ROLE_LABEL, Names
 from gatewright.model.objects import (
     Json,
@@ -77,6 +77,15 @@ async def leave(management: Kube, settings: Settings, *, classes_only: bool = Fa
     return [name_of(each) for each, trouble in zip(installations, troubles, strict=True) if trouble]
 
 
+async def mark_fleets(management: Kube) -> None:
+    """Replaces each Fleet's conditions, which could go on saying Ready. Its progress stays, for a later install."""
+    try:
+        for fleet in await management.list_all(FLEET.ref(), metadata_only=True):
+            await _change(management, fleet, partial(_removed, _REMOVED), "status")
+    except KubeError as error:  # an outdated status holds nothing up, so the removal goes on
+        print(safe(f"warning: A Fleet may keep its last status, even Ready: {error.cause}"))
+
+
 async def _free_hosted(management: Kube, settings: Settings, installation: Json, free: _Free) -> str:
     """What went wrong, if anything. A cluster that was never admitted was never written to."""
     name = name_of(installation)
@@ -101,7 +110,7 @@ async def _free_hosted(management: Kube, settings: Settings, installation: Json,
 
 
 async def _free_cluster(classes_only: bool, management: str, kube: Kube, name: str, names: Names) -> list[str]:
-    """Goes on past a failure, and returns them all. `management` is as in our claim."""
+    """Goes on after a failure, and returns all failures. `management` is the cluster id that our claims carry."""
     failures, classes = [], []
     try:
         if await kube.serves(GATEWAY_CLASS.api_versions[0], GATEWAY_CLASS.plural):
@@ -140,7 +149,7 @@ async def _free_cluster(classes_only: bool, management: str, kube: Kube, name: s
 
 
 async def _end_rollout(kube: Kube, names: Names, cluster: str) -> None:
-    """Nobody would ever release its Deployments."""
+    """Ends a rollout that is under way, because nobody else would ever unpause its Deployments."""
     for found in await kube.list_all(names.rollout_ref):
         if (rollout := read_rollout(found)) and rollout.is_active:
             released = await clear_rollout_away(kube, names)
@@ -159,10 +168,10 @@ async def _users_at_risk(kube: Kube, names: Names, gateway_class: Json) -> list[
 
 
 async def _change(kube: Kube, seen: Json, changes_for: Callable[[Json], Json], subresource: str = "") -> bool:
-    """A merge patch replaces a whole list, so it is made from the version that it lands on."""
+    """Returns whether it wrote. A merge patch replaces whole lists, so each try starts from a fresh read."""
     ref = Ref.of(seen)
     for _ in range(_ATTEMPTS):
-        found = await kube.list_all(ref)  # a hosted cluster's account may list
+        found = await kube.list_all(ref)  # a hosted cluster's account may list, but not always get
         if not found or not (changes := changes_for(found[0])):
             return False
         metadata = changes.get("metadata", {}) | {"resourceVersion": resource_version_of(found[0])}
@@ -184,19 +193,19 @@ def _without_claim(obj: Json) -> Json:
 
 
 def _without_conditions(obj: Json) -> Json:
-    """They would go on saying that all is well."""
+    """With nobody to update them, the conditions would go on saying that all is well."""
     stored = list_at(obj, "status", "conditions")
     kept = [each for each in stored if each.get("type") not in CLASS_CONDITIONS]
     return {"status": {"conditions": kept}} if kept != stored else {}
 
 
-def _removed(message: str, installation: Json) -> Json:
-    stored = list_at(installation, "status", "conditions")
+def _removed(message: str, obj: Json) -> Json:
+    stored = list_at(obj, "status", "conditions")
     ready = condition("Ready", None, "GatewrightRemoved", message)
     conditions = merge_conditions(
         stored,
         [ready],
-        generation=generation_of(installation),
+        generation=generation_of(obj),
         now=timestamp(time.time()),
         dropped=[each["type"] for each in stored],
     )

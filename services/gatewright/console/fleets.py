@@ -13,6 +13,8 @@ def fleet_view(fleet: Json) -> FleetView:
         state, ready = "Unknown", {"reason": "NotObserved", "message": "The fleet service has not read this spec yet."}
     elif ready["status"] == "True":
         state = "Ready"
+    elif ready["status"] == "Unknown":  # Gatewright was removed
+        state = "Unknown"
     elif ready["reason"] in _FAILED:
         state = "Failed"
     said = {"name": name_of(fleet), "state": state, "reason": ready["reason"], "message": ready.get("message", "")}

@@ -43,6 +43,7 @@ def leave(
                     f"Gatewright is still deployed in namespace {namespace_of(deployed[0])}, and would put it all back",
                     "Uninstall its chart, which does this too.",
                 )
+            await leaving.mark_fleets(kube)
             return await leaving.leave(kube, settings)
 
     if run(work()):
