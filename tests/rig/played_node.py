@@ -1,7 +1,6 @@
 """The sandbox's played node and istiod, at work in the background."""
 
 import contextlib
-import threading
 
 from gatewright.model.names import Names
 from gatewright.sandbox.actors import give_addresses
@@ -9,27 +8,21 @@ from gatewright.sandbox.istiod_part import PlayedIstiod
 from gatewright.sandbox.kubelet import kubelet
 from gatewright.sandbox.node import CONTROLLERS, PlayedNode
 from tests.rig import ApiError
+from tests.rig.background import repeating
 
 
 @contextlib.contextmanager
 def played_node(cluster, also=lambda: None):
-    api, done = cluster.client("istiod"), threading.Event()
+    api = cluster.client("istiod")
     node, istiod = PlayedNode(api, Names()), PlayedIstiod(api, Names())
 
     def play():
-        while not done.wait(0.3):
-            with contextlib.suppress(ApiError, OSError):  # an object may go between two calls
-                also()
-                node.play()
-                istiod.play()
-                give_addresses(api)
+        with contextlib.suppress(ApiError, OSError):  # an object may go between two calls
+            also()
+            node.play()
+            istiod.play()
+            give_addresses(api)
 
     cluster.start_controllers(*CONTROLLERS)
-    with kubelet(cluster, cluster.plane.folder / "certs", node.routes()):
-        player = threading.Thread(target=play, daemon=True)
-        player.start()
-        try:
-            yield
-        finally:
-            done.set()
-            player.join()
+    with kubelet(cluster, cluster.plane.folder / "certs", node.routes()), repeating(play, 0.3):
+        yield
