@@ -10,6 +10,7 @@ from gatewright.bus import subjects
 from gatewright.bus.bus import Bus
 from gatewright.bus.errors import BusError, LeaseLost
 from gatewright.bus.leases import Lease
+from gatewright.endpoints.slices import run_in_slices
 from gatewright.health.board import KINDS, Board
 from gatewright.model.health import GatewayPage, GatewayQuery, GatewaysReport
 from gatewright.model.snapshot import Delta
@@ -18,7 +19,6 @@ from gatewright.runtime.cluster import Cluster
 from gatewright.runtime.metrics import Gauge, Reading
 
 _BY_KEY = {kind.key: kind for kind in KINDS}
-_SLICE_SECONDS = 0.002  # of work before other tasks get a turn
 _GATHER_SECONDS = 0.2
 _REPEAT_SECONDS = 60
 _PAGE_BYTES = 700 * 1024
@@ -76,11 +76,7 @@ class GatewayKeeper:
             unread = {kind: sync.reason for kind in KINDS if not (sync := self._cluster.sync(kind)).known}
             self._unsure_since = (self._unsure_since or time.monotonic()) if unread else 0
             self._board.set_unread(unread)
-            began = time.monotonic()
-            for _ in self._board.catch_up(time.time()):
-                if time.monotonic() - began > _SLICE_SECONDS:
-                    await asyncio.sleep(0)
-                    began = time.monotonic()
+            await run_in_slices(self._board.catch_up(time.time()))
         return not unread or time.monotonic() - self._unsure_since > self._patience
 
     async def _answer(self, query: GatewayQuery) -> GatewayPage:

@@ -52,8 +52,10 @@ def text_at(value: Any, *path: str) -> str:
 
 def annotation(obj: Mapping[str, Any], name: str, default: str = "") -> str:
     annotations = mapping_at(obj, "metadata", "annotations")
-    key = next((prefix + name for prefix in ANNOTATION_PREFIXES if prefix + name in annotations), None)
-    return text_at(annotations, key).strip() if key else default
+    for prefix in ANNOTATION_PREFIXES:
+        if prefix + name in annotations:
+            return text_at(annotations, prefix + name).strip()
+    return default
 
 
 def _split(text: str) -> list[str]:

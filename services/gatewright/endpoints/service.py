@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NoReturn
 
 import structlog
@@ -14,18 +13,17 @@ from gatewright.endpoints import metrics
 from gatewright.endpoints.entries import Source
 from gatewright.endpoints.gateways import GatewayKeeper
 from gatewright.endpoints.inventory import Inventory
+from gatewright.endpoints.istiod import our_istiod
 from gatewright.endpoints.lookup import Istiod
 from gatewright.endpoints.memory import Memory
 from gatewright.endpoints.pages import page
 from gatewright.endpoints.resolvers import INPUT_KINDS
+from gatewright.endpoints.slices import run_in_slices
 from gatewright.endpoints.tracker import Tracker
 from gatewright.health import board
 from gatewright.model import other_istiods
 from gatewright.model.endpoints import EndpointPage, EndpointQuery, SourceStatus
-from gatewright.model.gates import Gate, is_on
-from gatewright.model.installation import InvalidSpec, spec_of
-from gatewright.model.kinds import DEFAULT_TAG_SERVICE, is_only_health
-from gatewright.model.objects import text_at
+from gatewright.model.kinds import is_only_health
 from gatewright.model.settings import Settings
 from gatewright.model.snapshot import Delta
 from gatewright.model.tasks import first_of, wait_up_to
@@ -35,7 +33,6 @@ from gatewright.runtime.service import Service
 
 log = structlog.get_logger()
 
-_SLICE_SECONDS = 0.002  # of work before other tasks get a turn
 _GATHER_SECONDS = 0.1  # between passes, so that a storm is worked off in batches
 _SAVE_SECONDS = 0.5  # between two saves of the holders
 _IDLE_SECONDS = 30
@@ -120,22 +117,12 @@ class _Keeper:
     async def _catch_up(self) -> None:
         async with self._working:
             self.tracker.inventory.set_istiod(self._istiod())
-            began = time.monotonic()
-            for _ in self.tracker.catch_up(self._cluster.snapshot, self._cluster.sync, began):
-                if time.monotonic() - began > _SLICE_SECONDS:
-                    await asyncio.sleep(0)
-                    began = time.monotonic()
+            cluster = self._cluster
+            await run_in_slices(self.tracker.catch_up(cluster.snapshot, cluster.sync, time.monotonic()))
 
     def _istiod(self) -> Istiod:
-        gates = dict(self._settings.feature_gates)
-        with suppress(InvalidSpec):  # the installer reports that
-            gates |= spec_of(self._cluster.installation).gates
-        names, snapshot = self._cluster.names, self._cluster.snapshot
-        holder = other_istiods.default_tag_holder(lambda kind: list(snapshot.objects(kind).values()), names)
-        left_to_another = holder and holder.proven and Gate.DEFAULT_REVISION_TAG not in gates
-        is_default = names.has_no_revision or (is_on(Gate.DEFAULT_REVISION_TAG, gates) and not left_to_another)
-        tag = snapshot.get(DEFAULT_TAG_SERVICE, names.tag_service_ref.name, names.operand_namespace)
-        return Istiod(names.controller_name, names.revision, is_default, text_at(tag, "metadata", "creationTimestamp"))
+        cluster = self._cluster
+        return our_istiod(cluster.names, self._settings.feature_gates, cluster.installation, cluster.snapshot)
 
     def _log_refusals(self) -> None:
         inventory = self.tracker.inventory

@@ -6,7 +6,7 @@ A pod whose image has `exits` in its name crashes. Every route leads to port 80 
 import time
 
 from gatewright.health.judge import is_hidden
-from gatewright.model.names import Names
+from gatewright.model.names import GATEWAY_NAME_LABEL, Names
 from gatewright.model.objects import dig, labels_of, list_at, name_of, namespace_of, parse_timestamp, timestamp
 from gatewright.model.yamltext import load_one
 from gatewright.sandbox.api import Api, Object
@@ -88,7 +88,7 @@ class PlayedPods:
         }
 
     def _routes(self, pod: Object) -> list[Object]:
-        gateway = labels_of(pod)["gateway.networking.k8s.io/gateway-name"]
+        gateway = labels_of(pod)[GATEWAY_NAME_LABEL]
         routes = self.api.list(_GATEWAY_API, "HTTPRoute", namespace_of(pod))
         return [each for each in routes if any(to.get("name") == gateway for to in list_at(each, "spec", "parentRefs"))]
 

@@ -6,6 +6,7 @@ from gatewright.health import judge, pods, statuses
 from gatewright.health.board import deployment_of
 from gatewright.health.envoy import read_served_set
 from gatewright.health.judge import Facts
+from gatewright.health.losses import OWN_PORTS
 from gatewright.health.statuses import maps_at, titled
 from gatewright.health.why.case import GRANT, Case, broken, broken_by, grant_for, kubectl, ok, unknown
 from gatewright.health.why.matching import Listener, is_granted
@@ -156,7 +157,7 @@ async def _unready(case: Case, facts: Facts) -> Link:
         case.note("ProxyUnread", f"The proxy could not be asked: {error.cause}.", error.remedy)
     if served and (served.rejections or served.rejected_listeners):
         return rejection(running[0], served, "is not ready")
-    if served and not served.ports - {15021, 15090}:
+    if served and not served.ports - set(OWN_PORTS):
         message = f"{it}: No proxy is ready, and pod {name_of(running[0])} has had no configuration from istiod."
         remedy = "If it is new, wait. Otherwise see that istiod runs, and that no NetworkPolicy keeps the pod from DNS "
         return broken("gateway", "NoConfiguration", message, remedy + "or from istiod's port 15012.")

@@ -4,7 +4,7 @@ from gatewright.health.statuses import titled
 from gatewright.health.why.case import Case, broken
 from gatewright.model.health import Link
 from gatewright.model.kinds import ANY_ISTIOD
-from gatewright.model.names import REVISION_LABEL, Names
+from gatewright.model.names import GATEWAY_NAME_LABEL, REVISION_LABEL, Names
 from gatewright.model.objects import (
     Json,
     Ref,
@@ -51,7 +51,7 @@ async def foreign_sidecar(case: Case, gateway: Json, service: Json, pod: Json, p
     rule = _RULES._replace(namespace=namespace_of(gateway), name=f"{name_of(service)}-{namespace_of(service)}-plain")
     policy = _POLICIES._replace(namespace=namespace_of(service), name=f"{name_of(service)}-from-gateway")
     selector = {"matchLabels": dig(service, "spec", "selector") or labels_of(pod)}
-    only_this_gateway = {"matchLabels": {"gateway.networking.k8s.io/gateway-name": name_of(gateway)}}
+    only_this_gateway = {"matchLabels": {GATEWAY_NAME_LABEL: name_of(gateway)}}
     manifests = [
         rule.stub()
         | {

@@ -4,10 +4,11 @@ import re
 from contextlib import suppress
 
 from gatewright.health import pods
+from gatewright.health.tags import DEFAULT_VALIDATOR, TAG_LABEL, selects_ours
 from gatewright.health.why.case import Case, kubectl
-from gatewright.kube.errors import KubeError
+from gatewright.kube.errors import Forbidden, KubeError
 from gatewright.model.health import Problem
-from gatewright.model.kinds import ISTIOD_POD, OVERLAID
+from gatewright.model.kinds import DEFAULT_TAG_SERVICE, DEFAULT_TAG_WEBHOOK, ISTIO_VALIDATOR, ISTIOD_POD, NAMESPACE, OVERLAID
 from gatewright.model.names import GATEWAY_NAME_LABEL, MANAGED_LABEL, NAME_OVERRIDE, REVISION_LABEL
 from gatewright.model.objects import Json, Ref, annotations_of, dig, labels_of, name_of, namespace_of, place_of, text_at
 from gatewright.model.redact import redact
@@ -46,11 +47,11 @@ async def _istiod_is_down(case: Case, gateway: Json) -> Problem | None:
 
 
 async def _of_another_revision(case: Case, gateway: Json) -> Problem | None:
-    ours, own = case.names.revision, labels_of(gateway).get(REVISION_LABEL)
-    revision = own or labels_of(await case.get(Ref("v1", "Namespace", "", namespace_of(gateway)))).get(REVISION_LABEL)
-    if (revision or "default") == ours or (
-        revision in (None, "default") and await case.get(case.names.tag_service_ref)
-    ):
+    ours, labels = case.names.revision, labels_of(gateway)
+    if REVISION_LABEL not in labels:
+        labels = labels_of(await case.get(NAMESPACE.ref(namespace_of(gateway))))
+    revision = labels.get(REVISION_LABEL, "")
+    if await _is_our_revision(case, revision):
         return None
     label = kubectl(
         namespace_of(gateway), "label", "--overwrite", GATEWAYS, name_of(gateway), f"{REVISION_LABEL}={ours}"
@@ -60,6 +61,22 @@ async def _of_another_revision(case: Case, gateway: Json) -> Problem | None:
         message=f"It is left to Istio's revision {revision or 'default'}, and ours is {ours}.",
         remedy=f"Gatewright labels it, unless it is down, suspended or has adopted istiod. To do so, run {label}.",
     )
+
+
+async def _is_our_revision(case: Case, label: str) -> bool:
+    """A label may name our revision itself, or a tag that points at it. Webhooks are read only if they can matter."""
+    if selects_ours(label, case.names, [], None):
+        return True
+    selector = f"{TAG_LABEL}={label or 'default'}"
+    services = await case.find(DEFAULT_TAG_SERVICE.ref("", case.names.operand_namespace), selector)
+    if selects_ours(label, case.names, services, None):
+        return True
+    try:
+        webhooks = await case.find(DEFAULT_TAG_WEBHOOK.ref(), selector)
+        return selects_ours(label, case.names, webhooks, await case.get(ISTIO_VALIDATOR.ref(DEFAULT_VALIDATOR)))
+    except Forbidden as error:
+        case.note("Forbidden", f"Istio's revision tags were not all checked: {error.cause}.")
+        return False
 
 
 async def _of_a_newer_istiod(case: Case, gateway: Json) -> Problem | None:
