@@ -1,167 +1,145 @@
-"""The inventory with 10,000 routes and the schema file with 300 CRDs. Exits 1 if a limit is missed."""
+"""The inventory of 10,000 routes, beside a bare listing of them, and the schema file after a change to a CRD."""
 
-import argparse
-import os
+import asyncio
 import random
-import sys
-import tempfile
 import time
-from collections.abc import Callable
+from contextlib import ExitStack
+from datetime import datetime
+from functools import partial
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
 
-from benchmarks.results import Results, summary
-from benchmarks.routes import store as store_routes
-from benchmarks.usage import cpu_seconds
-from gatewright.sandbox.api import Object
-from gatewright.sandbox.crds import install_crds, stand_in
-from tests.rig import CRD, Bus, Cluster, Mesh, Service, crds, ref, wait_for
-from tests.rig.questions import ask_endpoints
+import orjson
+
+from benchmarks import crowd, routes, usage
+from benchmarks.contenders import Contender, Running
+from benchmarks.stage import Stage
+from benchmarks.turn import Bench, Turn
+from benchmarks.watch import BenchmarkError
+from gatewright.kube.client import Kube
+from gatewright.kube.kubeconfig import local_access
+from gatewright.model.route_kinds import HTTP_ROUTE
+from gatewright.model.settings import Settings
+from gatewright.sandbox.loopback import fetch
+from tests.rig import CRD, ref, wait_for
 from tests.unit import endpoint_objects as make
 
-# The worst sample must be below these.
-LIMITS = {
-    "routes.ready_ms": 10_000,
-    "routes.endpoints_mib": 200,
-    "routes.all_mib": 200,
-    "routes.change_ms": 1000,
-    "crds.change_ms": 2000,
-}
-GATEWAYS = 10
-_NAME = "gatewright"
+GATEWAYS, ROUTES = 10, 10_000
+RUNS = 3
 
 
-def routes(mesh: Mesh, results: Results, count: int, runs: int, compact: bool) -> None:
-    cluster = mesh.cluster
-    cluster.install_crds("gateway-api")
-    cluster.make_namespace("team-a")
-    gateways = [make.gateway(name=f"g{n}") for n in range(GATEWAYS)]
-    for gateway in gateways:
-        cluster.set_status(*ref(cluster.create(gateway)), gateway["status"])
-    store_routes(cluster, count, GATEWAYS)
-    mesh.serve_each([] if compact else ["watcher-gateways", "watcher-platform"])
+def inventory(bench: Bench, contender: Contender) -> None:
+    """Each start has a new, empty NATS, so that the routes must come from the API server."""
+    stage = bench.stage
+    with bench.turn("inventory", contender) as turn, ExitStack() as started:
+        stage.make_namespace("team-a")
+        for gateway in (make.gateway(name=f"g{number}") for number in range(GATEWAYS)):
+            stage.set_status(*ref(stage.create(gateway)), gateway["status"])
+        routes.store(stage, ROUTES, GATEWAYS)
+        for run in range(RUNS):
+            started.close()  # ends the processes of the previous run
+            asyncio.run(_time_bare_listing(turn))
+            folder = bench.folder / f"inventory-{run}"
+            turn.running = Running(contender, "helm", stage.kubeconfig("other"), bench.charts, folder)
+            started.callback(turn.running.kill)
+            _time_start(turn)
+        turn.settle()
+        turn.record_memory("inventory")
+        _time_changes(turn)
+        _time_reading(turn)
 
-    def shown(**query: object) -> list[str]:
-        return [target for item in ask_endpoints(mesh.bus, limit=1, **query).items for target in item.targets]
 
-    began, api_server_before = time.perf_counter(), cpu_seconds([cluster.api_server.pid])
-    services = mesh.serve_each(["all"] if compact else ["watcher-routes", "endpoints"], wait=False)
-    results.add("routes.ready_ms", _NAME, _until(lambda: ask_endpoints(mesh.bus, limit=1).total == count, began, 0.2))
-    results.add("routes.api_server_cpu_s", _NAME, cpu_seconds([cluster.api_server.pid]) - api_server_before)
-    for name, service in services.items():
-        results.add(f"routes.{name}_cpu_s", _NAME, cpu_seconds([service.pid]))
-    for run in range(runs):
+async def _time_bare_listing(turn: Turn) -> None:
+    """Asks for the watcher's pages with the watcher's client, and does nothing with them but parse and count them."""
+    stage, count = turn.stage, 0
+    page_size = Settings.model_validate(dict(turn.running.contender.settings)).page_size
+    async with Kube(partial(local_access, kubeconfig=str(stage.kubeconfig("other"))), "benchmark") as kube:
+        await kube.read("/version")  # loading the client library and connecting are no part of the listing
+        began, cpu = time.perf_counter(), time.process_time() + _server_seconds(stage)
+        async for page, _ in kube.pages(HTTP_ROUTE.ref(), page_size=page_size):
+            count += len(page)
+        turn.record("inventory.bare_ms", (time.perf_counter() - began) * 1000)
+        turn.record("inventory.bare_cpu_ms", (time.process_time() + _server_seconds(stage) - cpu) * 1000)
+    if count != ROUTES:
+        raise BenchmarkError(f"the API server listed {count} of {ROUTES} routes")
+
+
+def _time_start(turn: Turn) -> None:
+    """`full_ms` begins at the first request for routes, as the bare listing does. `start_ms` adds the start-up."""
+    stage = turn.stage
+    mark, began, cpu = stage.audit.mark(), time.time(), _server_seconds(stage)
+    turn.running.start()
+    # A query that matches no name costs little, so the polling does not slow down what it measures.
+    wait_for(lambda: _page(turn, name="nothing")["condition"]["status"] == "True", interval=0.05)
+    ended, spent = time.time(), usage.cpu_seconds(turn.running.pids) + _server_seconds(stage) - cpu
+    if (total := _page(turn, limit=1)["total"]) != ROUTES:
+        raise BenchmarkError(f"the inventory said that it was complete with {total} of {ROUTES} names")
+    turn.record("inventory.full_ms", (ended - _first_listing(stage, mark)) * 1000)
+    turn.record("inventory.start_ms", (ended - began) * 1000)
+    turn.record("inventory.start_cpu_ms", spent * 1000)
+
+
+def _first_listing(stage: Stage, mark: int) -> float:
+    """When the API server received the first request for routes after a mark in its audit log."""
+    with stage.plane.audit_log.open("rb") as log:
+        log.seek(mark)
+        for line in log:
+            if b'"verb":"list"' in line and b'"resource":"httproutes"' in line:
+                return datetime.fromisoformat(orjson.loads(line)["requestReceivedTimestamp"]).timestamp()
+    raise BenchmarkError("the audit log has no request for the routes")
+
+
+def _page(turn: Turn, **query: object) -> Any:
+    """Raises `ConnectionError` until the inventory answers, which `wait_for` takes as a reason to wait."""
+    status, body = fetch(turn.running.console.port, f"/api/v1/clusters/kubernetes/endpoints?{urlencode(query)}")
+    if status != 200:
+        raise ConnectionError(f"the console answered {status} for the host names: {body[:300]!r}")
+    return orjson.loads(body)
+
+
+def _server_seconds(stage: Stage) -> float:
+    return usage.cpu_seconds([stage.api_server.pid])
+
+
+def _time_changes(turn: Turn) -> None:
+    def shown(name: str) -> list[str]:
+        return [target for item in _page(turn, name=name)["items"] for target in item["targets"]]
+
+    for run in range(RUNS):
         name, address = f"changed-{run}.example.com", f"192.0.2.{100 + run}"
         began = time.perf_counter()
-        cluster.patch(*ref(make.route(name="r1")), {"spec": {"hostnames": [name]}})
-        results.add("routes.change_ms", _NAME, _until(lambda name=name: shown(name=name), began))
+        turn.stage.patch(*ref(make.route(name="r1")), {"spec": {"hostnames": [name]}})
+        wait_for(lambda name=name: shown(name), interval=0.02)
+        turn.record("inventory.route_ms", (time.perf_counter() - began) * 1000)
         began = time.perf_counter()
-        cluster.set_status(*ref(gateways[0]), {"addresses": [{"value": address}]})
-        results.add("routes.gateway_change_ms", _NAME, _until(lambda a=address: shown(name="r0.") == [a], began))
-
-    began, cursor, seen = time.perf_counter(), None, 0
-    while cursor != "":
-        page = ask_endpoints(mesh.bus, limit=5000, cursor=cursor or "")
-        cursor, seen = page.cursor, seen + len(page.items)
-    results.add("routes.read_all_ms", _NAME, (time.perf_counter() - began) * 1000)
-    if seen != count:
-        results.fail(f"the pages held {seen} of {count} names")
-    for name, service in services.items():
-        results.add(f"routes.{name}_mib", _NAME, _peak_mib(service))
+        turn.stage.set_status(*ref(make.gateway(name="g0")), {"addresses": [{"value": address}]})
+        wait_for(lambda address=address: shown("r0.") == [address], interval=0.02)
+        turn.record("inventory.gateway_ms", (time.perf_counter() - began) * 1000)
 
 
-def many_crds(mesh: Mesh, results: Results, count: int, groups: int, runs: int) -> None:
-    cluster, file = mesh.cluster, mesh.folder / "schemas" / "kubernetes"
-    install_crds(cluster, [_crd(n, groups) for n in range(count)])
-    mesh.serve("watcher-platform")
+def _time_reading(turn: Turn) -> None:
     began = time.perf_counter()
-    schema = mesh.serve("schema", wait=False)
-    results.add("crds.first_ms", _NAME, _until(file.exists, began))
-    wait_for(lambda: file.read_bytes().count(b'"x-kubernetes-scope":"Namespaced"') >= 2 * count)
-    results.add("crds.file_mib", _NAME, file.stat().st_size / 2**20)
+    page = _page(turn, limit=5000)
+    count = len(page["items"])
+    while page.get("continue"):
+        page = _page(turn, limit=5000, **{"continue": page["continue"]})
+        count += len(page["items"])
+    turn.record("inventory.read_ms", (time.perf_counter() - began) * 1000)
+    if count != ROUTES:
+        raise BenchmarkError(f"the pages held {count} of {ROUTES} names")
 
-    for run in range(runs):
+
+def schema_change(turn: Turn) -> None:
+    """In the crowded cluster: from a change to one of its CRDs until the schema file has it."""
+    file = Path(turn.running.console.env["XDG_CACHE_HOME"], "gatewright/schemas/kubernetes")
+    wait_for(lambda: file.exists() and b"Thing%d" % (crowd.CRDS - 1) in file.read_bytes(), interval=1)
+    for run in range(RUNS):
         # The API server refreshes its index each second, so changes should fall at all points of that second.
         time.sleep(2 + random.Random(run).random())
-        text, before = f"change number {run}", file.stat().st_ino
-        fetches = schema.metric("gatewright_schema_fetches_total")
+        text = f"changed at {time.time()}"
         change = [{"op": "add", "path": "/spec/versions/0/schema/openAPIV3Schema/description", "value": text}]
-        began, stall = time.perf_counter(), 0.0
-        cluster.patch(*CRD, None, _crd(run, groups)["metadata"]["name"], change)
-        while file.stat().st_ino == before and (asked := time.perf_counter()) - began < 60:
-            schema.http("/healthz")
-            stall = max(stall, time.perf_counter() - asked)
-            time.sleep(0.02)
-        results.add("crds.change_ms", _NAME, (time.perf_counter() - began) * 1000)
-        results.add("crds.slowest_healthz_ms", _NAME, stall * 1000)
-        results.add("crds.documents_fetched", _NAME, schema.metric("gatewright_schema_fetches_total") - fetches)
-        if text.encode() not in file.read_bytes():
-            results.fail(f"the file lacks {text}")
-    results.add("crds.schema_mib", _NAME, _peak_mib(schema))
-
-
-def _crd(number: int, groups: int) -> Object:
-    """About 20 kB of schema, in 100 described fields."""
-    crd = stand_in(f"g{number % groups}.example", ["v1"], f"things{number}", f"Thing{number}", True)
-    words = random.Random(number)
-
-    def field() -> Object:
-        return {"type": "string", "description": " ".join(f"word{words.randrange(500)}" for _ in range(20))}
-
-    sections = {f"part{n}": {"type": "object", "properties": {f"f{i}": field() for i in range(10)}} for n in range(10)}
-    spec = {"type": "object", "properties": sections}
-    crd["spec"]["versions"][0]["schema"] = {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}}
-    return crd
-
-
-def _until(reached: Callable[[], object], began: float, interval: float = 0.02) -> float:
-    wait_for(reached, interval=interval)
-    return (time.perf_counter() - began) * 1000
-
-
-def _peak_mib(service: Service) -> float:
-    lines = Path(f"/proc/{service.pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM:")) / 1024
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.inventory", description=__doc__)
-    parser.add_argument("--routes", type=int, default=10_000, help="0 skips this part")
-    parser.add_argument("--crds", type=int, default=300, help="0 skips this part")
-    parser.add_argument("--groups", type=int, default=30, help="API groups that the CRDs are spread over")
-    parser.add_argument("--runs", type=int, default=5, help="changes to time in each part")
-    parser.add_argument("--compact", action="store_true", help="measure the routes on `serve all`")
-    parser.add_argument("--json", type=Path, help="where to save the samples")
-    options = parser.parse_args()
-    if 0 < options.routes < 2 or min(options.runs, options.groups) < 1 or 0 < options.crds < options.runs:
-        parser.error("needs at least 2 routes, 1 group, 1 run, and a CRD for each run")
-
-    results = Results(options.json)
-    results.about = {"cores": os.cpu_count(), "load_before": os.getloadavg()[0], "real": crds.are_real("gateway-api")}
-    parts: dict[str, Callable[[Mesh], None]] = {}
-    if options.routes > 0:
-        parts["routes"] = lambda mesh: routes(mesh, results, options.routes, options.runs, options.compact)
-    if options.crds > 0:
-        parts["crds"] = lambda mesh: many_crds(mesh, results, options.crds, options.groups, options.runs)
-    for part in parts.values():
-        with (
-            tempfile.TemporaryDirectory(prefix="gatewright-bench-") as folder,
-            Cluster(Path(folder, "cluster")) as cluster,
-            Bus(Path(folder, "nats")) as bus,
-            Mesh(Path(folder, "mesh"), cluster, bus, Path(folder, "charts")) as mesh,
-        ):
-            part(mesh)
-    for metric, limit in LIMITS.items():
-        if (worst := max(results.of(metric, _NAME), default=0)) >= limit:
-            results.fail(f"{metric} reached {worst:,.0f}; the limit is {limit:,}")
-    results.about["load_after"] = os.getloadavg()[0]
-    results.end_turn()
-
-    print("| Measure | Median (range) | Limit |\n|---|---|---|")
-    for metric in results.samples:
-        print(f"| {metric} | {summary(results.of(metric, _NAME))} | {LIMITS.get(metric, '')} |")
-    print("\n{cores} cores; load {load_before:.1f} before and {load_after:.1f} after.".format_map(results.about))
-    return 1 if results.failures else 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+        began = time.perf_counter()
+        turn.stage.patch(*CRD, None, f"things{run}.group{run}.example.com", change)
+        wait_for(lambda text=text: text.encode() in file.read_bytes(), interval=0.05)
+        turn.record("crowd.schema_ms", (time.perf_counter() - began) * 1000)

@@ -7,6 +7,7 @@ from benchmarks.contenders import SEPARATE, Contender
 from benchmarks.fleet import fleet
 from benchmarks.gateways import repair_among_gateways
 from benchmarks.health import health
+from benchmarks.inventory import inventory, schema_change
 from benchmarks.storm import storm
 from benchmarks.turn import Bench, Turn
 
@@ -18,7 +19,7 @@ _AFTER_INSTALL: dict[str, Callable[[Turn], None]] = {
     "restart": helm_mode.restart,
 }
 
-SCENARIOS = ("install", *_AFTER_INSTALL, "olm", "gateways", "health", "storm", "thousand", "fleet", "crowd")
+SCENARIOS = ("install", *_AFTER_INSTALL, "olm", "gateways", "health", "inventory", "storm", "thousand", "fleet", "crowd")
 LONG = ("idle", "restart", "storm", "thousand", "crowd")
 
 
@@ -46,6 +47,9 @@ def run(bench: Bench, contenders: Sequence[Contender], only: Collection[str]) ->
     for contender in ours[:1] if "health" in only else ():
         _turn(bench, "health", contender, helm_mode.install_unmeasured, health)
 
+    if "inventory" in only and ours:
+        inventory(bench, ours[0])
+
     # The two slowest are measured in the first shape alone.
     for contender in ours[:1] * bench.long_runs if "thousand" in only else ():
         _turn(bench, "thousand", contender, helm_mode.install_unmeasured, helm_mode.thousand)
@@ -56,7 +60,7 @@ def run(bench: Bench, contenders: Sequence[Contender], only: Collection[str]) ->
         bench.results.say("filling the crowded cluster")
         crowd.fill(bench.stage)
         for contender in [one for one in in_helm_mode if one.name != SEPARATE] * bench.long_runs:
-            _turn(bench, "crowd", contender, crowd.memory)
+            _turn(bench, "crowd", contender, crowd.memory, *([schema_change] if contender.ours else []))
 
 
 def _turn(bench: Bench, title: str, contender: Contender, *steps: Callable[[Turn], None], mode: str = "helm") -> None:
