@@ -19,7 +19,18 @@ _AFTER_INSTALL: dict[str, Callable[[Turn], None]] = {
     "restart": helm_mode.restart,
 }
 
-SCENARIOS = ("install", *_AFTER_INSTALL, "olm", "gateways", "health", "inventory", "storm", "thousand", "fleet", "crowd")
+SCENARIOS = (
+    "install",
+    *_AFTER_INSTALL,
+    "olm",
+    "gateways",
+    "health",
+    "inventory",
+    "storm",
+    "thousand",
+    "fleet",
+    "crowd",
+)
 LONG = ("idle", "restart", "storm", "thousand", "crowd")
 
 

@@ -21,7 +21,7 @@ ROUTES = (
     *(route_kinds.HTTP_ROUTE, route_kinds.GRPC_ROUTE),
     *(route_kinds.TLS_ROUTE, route_kinds.TCP_ROUTE, route_kinds.UDP_ROUTE),
 )
-NEEDED = (GATEWAY_CLASS, GATEWAY)  # without any other kind, less is known
+NEEDED = (GATEWAY_CLASS, GATEWAY)  # the other kinds only add detail
 KINDS = (*NEEDED, GATEWAY_DEPLOYMENT, GATEWAY_POD, NAMESPACE, MESH_CONFIG, LISTENER_SET, *ROUTES)
 STATES: tuple[State, ...] = get_args(State)
 
@@ -30,10 +30,10 @@ _Child = tuple[str, Key]  # a kind's key, and an object's
 
 
 class Board:
-    """Takes objects as the registry cuts them."""
+    """Takes objects in the form that `Kind.normalize` gives them."""
 
     def __init__(self, names: Names, *, details: bool = True) -> None:
-        """Details can quote the Helm values, so they are for a reader that knows which strings to hide."""
+        """Details can quote the Helm values, so turn them off unless the reader can hide secret strings."""
         self._names, self._details = names, details
         self._objects: dict[str, dict[Key, Json]] = {kind.key: {} for kind in KINDS}
         self._children: defaultdict[Parent, set[_Child]] = defaultdict(set)
@@ -71,14 +71,14 @@ class Board:
                 self.put(kind, key, objects.get(key))
 
     def set_unread(self, unread: Mapping[Kind, str]) -> None:
-        """The kinds that cannot be read, and why."""
+        """Notes which kinds cannot be read, each with the cause."""
         if unread.keys() != self._unread.keys():
             self._due.update(self._objects[GATEWAY.key])
         self._unread = dict(unread)
 
     @property
     def unknown(self) -> list[str]:
-        """One sentence, however many kinds there are."""
+        """Says in one sentence which kinds cannot be read. It is empty if all can."""
         if not self._unread:
             return []
         plurals, cause = ", ".join(kind.plural for kind in self._unread), next(iter(self._unread.values()))
@@ -181,7 +181,7 @@ class Board:
 
 
 def deployment_of(gateway: Json, candidates: list[Json]) -> Json | None:
-    """A renamed Gateway has two for a while."""
+    """Chooses the Deployment with the most ready pods, because a Gateway has two for a while after a renaming."""
     uid = uid_of(gateway)
     owned = (d for d in candidates if any(o.get("uid") == uid for o in list_at(d, "metadata", "ownerReferences")))
     return max(owned, key=lambda d: (dig(d, "status", "readyReplicas", default=0), d["metadata"]["name"]), default=None)

@@ -25,7 +25,7 @@ SERVED_SET = (
     "/stats?format=json&filter=update_rejected",
     "/config_dump?resource=dynamic_listeners&mask=name,error_state.details,active_state.listener",
 )
-VALIDITIES = ("/certs",)  # their names and dates
+VALIDITIES = ("/certs",)  # this gives only the names and dates of the certificates
 
 
 async def read_served_set(kube: Kube, pod: Json) -> ServedSet:
@@ -49,7 +49,7 @@ async def _read(kube: Kube, pod: Json, targets: tuple[str, ...], parse: Callable
         return parse(*answers)
     except TimeoutError:
         raise ForwardFailed(f"pod {admin} did not answer within {SECONDS} s") from None
-    except (ValueError, LookupError, TypeError, AttributeError):  # a tenant chooses what runs there
+    except (ValueError, LookupError, TypeError, AttributeError):  # a tenant can run any program in that pod
         raise ForwardFailed(f"pod {admin} does not answer as Envoy does") from None
 
 

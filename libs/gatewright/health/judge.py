@@ -38,7 +38,7 @@ class Facts:
     listener_sets: Sequence[Json] = ()
     routes: int = 0
     route_problems: Sequence[Problem] = ()
-    hidden: bool = False  # its namespace, from istiod
+    hidden: bool = False  # istiod's discoverySelectors leave out its namespace
     sees_workloads: bool = True
     sees_all: bool = True
 
@@ -93,7 +93,7 @@ def judge(facts: Facts, now: float) -> GatewayHealth:
 
 
 def is_hidden(namespace: Json | None, selectors: list[Json]) -> bool:
-    """Whether istiod's discoverySelectors leave it out."""
+    """Whether istiod's discoverySelectors leave out the namespace."""
     if not (selectors and namespace):
         return False
     return not any(selects({"spec": {"selector": each}}, labels_of(namespace)) for each in selectors)
@@ -108,7 +108,7 @@ def hidden_problem(namespace: str) -> Problem:
 
 
 def refusal(facts: Facts) -> Problem | None:
-    """Why istiod does not serve it at all."""
+    """Why istiod does not serve the Gateway at all, or None if it does."""
     gateway = facts.gateway
     if facts.hidden:
         return hidden_problem(namespace_of(gateway))
@@ -163,7 +163,7 @@ def refused_set(listener_set: Json) -> Problem | None:
 
 
 def ignored_parameters(class_name: str) -> tuple[str, str, str]:
-    """A reason, a message and a remedy."""
+    """Returns the reason, the message and the remedy for a class whose parametersRef istiod ignores."""
     remedy = f"Put those settings under values.gatewayClasses.{class_name} in the Installation, and remove it."
     return "ParametersIgnored", f"istiod ignores the parametersRef of GatewayClass {class_name}.", remedy
 
@@ -173,7 +173,7 @@ def _has_proxies(facts: Facts) -> bool:
 
 
 def _lacks(facts: Facts) -> Iterator[Problem]:
-    """What every new Gateway lacks for a while."""
+    """Yields what the Gateway still lacks. That is normal while it is new, and a problem afterwards."""
     gateway = facts.gateway
     if not facts.deployment and facts.sees_workloads:
         remedy = "Run `gatewright why` with one of its host names. It finds the cause, which istiod only logs."
@@ -196,7 +196,7 @@ def _of_sets(facts: Facts, now: float) -> Iterator[Problem]:
 
 
 def _not_created(said: str, namespace: str) -> Problem:
-    """The API server's words name a pod that is new each time, so they stay out of the message."""
+    """The API server's refusal names another pod each time, so it goes into the detail and not into the message."""
     if "quota" in said:
         cause = "a ResourceQuota refuses them"
         remedy = (

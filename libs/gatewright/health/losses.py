@@ -24,13 +24,13 @@ def items_of(served: ServedSet, certificates: Iterable[Validity] = ()) -> frozen
 
 
 def lost(before: Set[Item], after: Set[Item]) -> frozenset[Item]:
-    """Another version may give routes other names, so a host has lost one only if it has fewer."""
+    """The items that are gone. Another version may rename routes, so a host has lost one only if it has fewer."""
     had, has = (Counter(item[1:3] for item in each if item.kind == "route") for each in (before, after))
     return frozenset(item for item in before - after if item.kind != "route" or has[item[1:3]] < had[item[1:3]])
 
 
 def sample(items: Set[Item], most: int) -> list[Item]:
-    """Every listener, and an even choice of the rest. What a change of the control plane breaks, it breaks widely."""
+    """Takes the listeners and an even sample of the rest, because a bad control plane breaks many items at once."""
     listeners = sorted(item for item in items if item.kind == "listener")
     rest = sorted(item for item in items if item.kind not in ("listener", "certificate"))
     return [*listeners[:most], *rest[:: len(rest) // most + 1]]
@@ -43,7 +43,7 @@ def tell(gateway: str, losses: Set[Item], after: Set[Item], verb: str) -> Iterat
     for item in sorted(losses, key=lambda item: (_GRAVEST_FIRST.index(item.kind), item)):
         by_host.setdefault((item.port, item.host), []).append(item)
     ports_with_hosts = {port for port, host in by_host if host}
-    closed = any(item.kind == "listener" for item in losses)  # which takes its certificates along
+    closed = any(item.kind == "listener" for item in losses)  # a lost listener explains lost certificates
     for (port, host), (item, *_) in sorted(by_host.items()):
         who = f"{'every host' if host == '*' else host} on Gateway {gateway}" if host else f"Gateway {gateway}"
         if (item.kind == "listener" and port in ports_with_hosts) or (item.kind == "certificate" and closed):

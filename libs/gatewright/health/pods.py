@@ -29,7 +29,7 @@ def is_ready(pod: Json) -> bool:
 
 
 def living(pods: Iterable[Json]) -> list[Json]:
-    """The newest first."""
+    """The pods that have not ended and are not being deleted, newest first."""
     kept = (pod for pod in pods if not is_deleting(pod) and dig(pod, "status", "phase") not in ("Failed", "Succeeded"))
     return sorted(kept, key=lambda pod: (text_at(pod, "metadata", "creationTimestamp"), name_of(pod)), reverse=True)
 
@@ -48,13 +48,13 @@ def unready_since(pod: Json) -> float:
 
 
 def first_trouble(pods: Iterable[Json], now: float = 0) -> Problem | None:
-    """Of the newest pod that has any. Without `now`, a pod that is only slow has none."""
+    """The problem of the newest pod that has one. Without `now`, a pod that is only slow has no problem."""
     found = [trouble for pod in living(pods) if (trouble := trouble_of(pod, now))]
     return min(found, key=lambda each: each.reason == NOT_READY, default=None)
 
 
 def trouble_of(pod: Json, now: float = 0) -> Problem | None:
-    """Its message goes on from "a pod"."""
+    """The pod's problem, if it has one. The message completes a sentence that begins with "a pod"."""
     if is_ready(pod):
         return None
     kubectl = f"kubectl -n {namespace_of(pod)}"

@@ -34,7 +34,7 @@ class Reader:
         return self.board
 
     async def follow(self, on_change: Callable[[], None]) -> None:
-        """After `read`, for ever."""
+        """Keeps the board current until it is cancelled. Call `read` first."""
         await first_of(*(self._follow(kind, on_change) for kind in KINDS))
 
     async def _list(self, kind: Kind) -> None:

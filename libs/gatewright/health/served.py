@@ -15,13 +15,13 @@ class Route(NamedTuple):
 class Backend(NamedTuple):
     """The counts run from when the proxy learned of each endpoint."""
 
-    endpoints: int  # that it would use
+    endpoints: int  # those that the proxy would send requests to
     successes: int
     failures: int
 
 
 class Validity(NamedTuple):
-    """Of a certificate."""
+    """The names of a certificate, and when it is valid."""
 
     names: tuple[str, ...]
     begins: float
@@ -34,8 +34,8 @@ class ServedSet:
     hosts: Mapping[tuple[int, str], tuple[Route, ...]]  # by port and host name, which may be a wildcard
     streams: Mapping[tuple[int, str], tuple[Route, ...]]  # TCP and TLS that is passed on, by port and server name
     backends: Mapping[str, Backend]
-    rejections: int  # of updates, since the proxy started
-    rejected_listeners: Mapping[str, str]  # in the latest update, and why
+    rejections: int  # updates that the proxy has rejected since it started
+    rejected_listeners: Mapping[str, str]  # those rejected in the latest update, each with the cause
     tls_chains: int = 0  # filter chains that end TLS, each with a certificate once that has arrived
 
 
@@ -64,7 +64,7 @@ def served_set(listeners: Json, routes: Json, clusters: Json, stats: Json, chain
 
 
 def validities(certificates: Json) -> list[Validity]:
-    """Of those that clients are shown. The proxy's own identity in the mesh has a URI for a name."""
+    """Reads the certificates that clients are shown. It skips the proxy's own, whose name is a SPIFFE URI."""
     return [
         Validity(
             tuple(name["dns"].lower() for name in list_at(each, "subject_alt_names") if "dns" in name),

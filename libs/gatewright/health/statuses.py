@@ -47,12 +47,12 @@ def titled(obj: Json) -> str:
 
 
 def maps_at(obj: Json | None, *path: str) -> list[Json]:
-    """A CRD without a schema lets anything in."""
+    """The maps in the list at a path. Other items are skipped, because a CRD without a schema allows them."""
     return [each for each in list_at(obj, *path) if isinstance(each, dict)]
 
 
 def parent_in(child: Json, reference: Json | None) -> Parent | None:
-    """None for what is neither a Gateway nor a ListenerSet."""
+    """The parent that a reference names, or None if that is neither a Gateway nor a ListenerSet."""
     kind = text_at(reference, "kind") or "Gateway"
     if not isinstance(reference, dict) or reference.get("group", GATEWAY_API) != GATEWAY_API:
         return None
@@ -66,7 +66,7 @@ def parents_of(route: Json) -> list[Parent]:
 
 
 def route_conditions(route: Json, parent: Parent) -> list[Json]:
-    """Those about the route as it is now."""
+    """The parent's conditions on the route's current generation."""
     statuses = (
         each for each in maps_at(route, "status", "parents") if parent_in(route, each.get("parentRef")) == parent
     )
@@ -104,7 +104,7 @@ def own_problem(obj: Json, type_: str, what: str, remedy: str) -> Problem | None
 
 
 def is_answered(obj: Json) -> bool:
-    """A new object has the conditions of its CRD's defaults, which are Unknown."""
+    """Whether a controller has written a condition. A new object has only the Unknown ones that its CRD gives it."""
     return any(each.get("status") != "Unknown" for each in maps_at(obj, "status", "conditions"))
 
 

@@ -1,4 +1,7 @@
-"""Runs Helm to download: within a size, and off plain HTTP, on which a chart and its digest can both be changed."""
+"""Runs Helm to download a file of limited size.
+
+Plain HTTP is refused by default, because anyone on the way could change both a chart and its digest.
+"""
 
 import ipaddress
 import os
@@ -19,7 +22,7 @@ _ALLOW_IT = "Use HTTPS. If you trust the network, pass --plain-http or set GATEW
 
 
 async def download(arguments: Sequence[str], folder: Path, result: str, source: str, *, plain_http: bool) -> Path:
-    """Returns the file that matches `result`. A `HelmError` is left for the caller to word."""
+    """Returns the file that matches the pattern `result`. The caller turns a `HelmError` into its own message."""
     await helm_version()
     variables = _registry_login() | ({} if plain_http else _without_plain_http(source)) | {"GOMAXPROCS": "2"}
     too_large = PullError(f"a file of {source} is larger than {MAX_DOWNLOAD_BYTES >> 20} MiB", "Check the source.")
@@ -48,14 +51,15 @@ def is_loopback(url: str) -> bool:
 def _without_plain_http(source: str) -> dict[str, str]:
     """Helm follows any redirect and has no flag against it, so plain HTTP gets a proxy that cannot exist.
 
-    Under `REQUEST_METHOD`, Go refuses all plain HTTP before it looks at `NO_PROXY`, but that to loopback too.
+    With `REQUEST_METHOD` set, Go refuses all plain HTTP before it looks at `NO_PROXY`. That includes requests to
+    loopback, so a source on loopback gets an empty `NO_PROXY` instead.
     """
     exceptions = {"NO_PROXY": "", "no_proxy": ""} if is_loopback(source) else {"REQUEST_METHOD": "GET"}
     return {"HTTP_PROXY": "http://127.0.0.1:0"} | exceptions
 
 
 def _registry_login() -> dict[str, str]:
-    """The one piece of the user's Helm state that a pull needs."""
+    """Points Helm at the user's registry logins, which are the only part of their Helm state that a pull needs."""
     usual = "~/Library/Preferences" if sys.platform == "darwin" else "~/.config"
     home = os.environ.get("HELM_CONFIG_HOME") or os.path.join(os.environ.get("XDG_CONFIG_HOME") or usual, "helm")
     path = os.environ.get("HELM_REGISTRY_CONFIG") or os.path.expanduser(os.path.join(home, "registry", "config.json"))

@@ -96,7 +96,7 @@ def rebuild_chart(release: Release, target: Path) -> Path:
         files["values.yaml"] = to_yaml(chart.get("values") or {}).encode()
         if chart.get("schema"):
             files["values.schema.json"] = base64.b64decode(chart["schema"])
-        files.pop(".helmignore", None)  # it has done its work
+        files.pop(".helmignore", None)  # the record holds only the files that it let through
         for name, content in files.items():
             inner = PurePosixPath(name)
             if inner.is_absolute() or ".." in inner.parts:

@@ -97,7 +97,7 @@ def _text(node: Node | None, key: str) -> str:
 
 
 def _key(name: str) -> ScalarNode:
-    plain = re.fullmatch(r"[A-Za-z]{6,}", name)  # too long to be one of YAML's words
+    plain = re.fullmatch(r"[A-Za-z]{6,}", name)  # too long to be read as a keyword such as `false` or `null`
     return ScalarNode("tag:yaml.org,2002:str", name, style=None if plain else '"')
 
 

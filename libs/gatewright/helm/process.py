@@ -61,8 +61,8 @@ async def run(
 ) -> str:
     """Run Helm in a workspace and return what it printed. When this returns or raises, Helm has ended.
 
-    A Helm that is stopped gets its grace only while `leading` is true, since a successor may start its own.
-    On Linux it may use `memory` bytes.
+    A Helm that is stopped gets a grace period only while `leading` is true, because the next leader may start its
+    own Helm. On Linux, `memory` limits the bytes that it may use.
     """
     program = _program()
     with tempfile.TemporaryFile(dir=folder) as output, tempfile.TemporaryFile(dir=folder) as errors:
@@ -122,7 +122,7 @@ def _signal_group(process: asyncio.subprocess.Process, number: int) -> None:
 
 
 def _confined(memory: int) -> Callable[[], None] | None:
-    """Has Linux kill Helm when this process ends, even by SIGKILL. Nobody would be left to end a grace period."""
+    """Has Linux kill Helm when this process ends. It gets no grace period, since nobody could enforce one."""
     if sys.platform != "linux":
         return None
     prctl, parent = ctypes.CDLL(None).prctl, os.getpid()

@@ -109,7 +109,7 @@ class Repository(_Remote):
         super().__init__(address, scratch, progress, plain_http=plain_http)
         parts = urlsplit(address)
         login = {"username": unquote(parts.username or ""), "password": unquote(parts.password or "")}
-        # Helm passes over a login without a password, unless it is in the address.
+        # Helm ignores a login that has no password, unless the login is part of the address.
         url = self._address if parts.password else parts._replace(query="", fragment="").geturl()
         self._index = scratch / "cache/repository/source-index.yaml"
         self._listed: dict[str, dict[str, Json]] = {}
@@ -132,7 +132,7 @@ class Repository(_Remote):
             if version not in self._listed[name]:
                 raise PullError(f"{self._address} has no {name} chart for {version}", "Mirror both istiod and base.")
             archive = await self._pull(f"{name} {version}", f"source/{name}", version[1:])
-            # Helm does not compare them: see test_helm_alone_checks_neither_digest_nor_size.
+            # Helm does not check the digest: see test_helm_alone_checks_neither_digest_nor_size.
             digest = str(self._listed[name][version].get("digest") or "").removeprefix("sha256:").lower()
             if digest and hashlib.sha256(archive.read_bytes()).hexdigest() != digest:
                 raise PullError(
@@ -142,7 +142,7 @@ class Repository(_Remote):
             shutil.move(archive, entry / f"{name}.tgz")
 
     async def file(self, path: str, what: str) -> bytes:
-        """Any file below the address. Helm downloads what an index lists, without looking into it."""
+        """Downloads any file below the address. Helm fetches whatever an index lists, so this writes such an index."""
         listed = {"name": "file", "version": "1.0.0", "urls": [path]}
         write_private(self._index, {"apiVersion": "v1", "entries": {"file": [listed]}})
         return (await self._pull(what, "source/file", "1.0.0")).read_bytes()

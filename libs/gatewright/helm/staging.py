@@ -17,7 +17,7 @@ _ABANDONED_AFTER = 24 * 3600.0
 
 @contextmanager
 def staged_entry(store: Path, version: str, *, replace: bool = False) -> Iterator[Path]:
-    """An empty folder that becomes the store's entry if the block succeeds. Of two at once, the first to end wins."""
+    """An empty folder that becomes the store's entry if the block succeeds. Of two writers, the first to end wins."""
     try:
         store.mkdir(parents=True, exist_ok=True)
         _sweep(store)

@@ -49,10 +49,10 @@ class DamagedEntry(StoreError):
 
 
 class _Entry:
-    """What has CRDs."""
+    """An entry of the store that holds CRDs."""
 
     _group: str
-    _command: str  # that pulls one
+    _command: str  # the subcommand of `gatewright charts` that pulls such an entry
     _without_crds: str
 
     def __init__(self, entry: Path, version: str) -> None:
@@ -60,7 +60,7 @@ class _Entry:
         self.entry = entry
 
     def crds(self) -> list[Json]:
-        """By name."""
+        """The CRDs, sorted by name."""
         return [self.crd(name) for name in self._packed_crds]
 
     def crd(self, name: str) -> Json:
@@ -77,7 +77,7 @@ class _Entry:
 
     @cached_property
     def _packed_crds(self) -> dict[str, bytes]:
-        """Parsed, they take megabytes; parsing them again would add a quarter of a second to an install."""
+        """The CRDs as compressed JSON. Parsed ones take megabytes, and reading the YAML again would slow an install."""
         with self._reading():
             packed = ((str(crd["metadata"]["name"]), zlib.compress(orjson.dumps(crd), 1)) for crd in self._each_crd())
             return dict(sorted(packed))

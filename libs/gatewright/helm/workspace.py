@@ -34,7 +34,7 @@ def workspace() -> Iterator[Path]:
 
 
 def environment(folder: Path) -> dict[str, str]:
-    """The rest is inherited, because pulls need its proxies and CAs."""
+    """Confines Helm's state to the folder. Other variables are inherited, because pulls need proxies and CAs."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(_HIDDEN_VARIABLES)}
     # A run is too short to gain from collecting garbage early; the limit starts the collector when it matters.
     collector = {"GOGC": "400", "GOMEMLIMIT": "128MiB"}

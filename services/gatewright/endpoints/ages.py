@@ -1,4 +1,7 @@
-"""How old a claim is. An object's creation time would do, if an old object could not be edited to take a name."""
+"""Dates the claims on host names.
+
+An object's creation time is not enough, because an old object could then be edited to take a newer one's name.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -15,7 +18,7 @@ class Since(NamedTuple):
 
 
 def recalled(rank: int) -> Since:
-    """For a claim that an earlier leader knew, with its rank by age. It is older than any other."""
+    """Dates a claim that an earlier leader saved. It is older than any claim that we date ourselves."""
     return Since("", rank - 2**32)
 
 
@@ -43,9 +46,9 @@ class Ages:
     def date(
         self, source: Source, obj: Json, served: Iterable[str], waiting: Iterable[str], *, first_list: bool
     ) -> dict[str, Since]:
-        """The age of an object's claims, were they new. The time that a name waits for an address counts.
+        """Dates each served name, if its claim is new. A name keeps its date while it awaits an address.
 
-        `first_list` says that the object, or one that it read, comes with its kind's first list, and so is no news.
+        `first_list` says that the object, or one that it read, comes from its kind's first list, not from a change.
         """
         if first_list and source not in self._edited:
             now = Since(_created(obj), 0)

@@ -15,7 +15,7 @@ _CLOUDFLARE = {f"cloudflare-{each}" for each in ("proxied", "custom-hostname", "
 
 
 def provider_specific(annotations: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
-    """Under the names that external-dns gives them."""
+    """Returns the settings for the DNS provider, under the names that external-dns gives them."""
     found = {name: annotations[key] for key, short in _in_force(annotations) if (name := _property(key, short))}
     if any(short == "alias" and annotations[key] == "true" for key, short in _in_force(annotations)):
         found["alias"] = "true"
@@ -27,7 +27,7 @@ def unread(annotations: Mapping[str, str]) -> list[str]:
 
 
 def _in_force(annotations: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    """Each key, and its part after the prefix. Of two that differ only in the prefix, the newer counts."""
+    """Yields each key with its part after the prefix. If it is set under both prefixes, the newer prefix wins."""
     newer = ANNOTATION_PREFIXES[0]
     for key in annotations:
         short = key.partition("/")[2]

@@ -1,4 +1,4 @@
-"""From all the claims on one host name to its lines in the inventory."""
+"""Merges all the claims on one host name into its lines in the inventory."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -33,7 +33,7 @@ class Line(NamedTuple):
     record: Record
 
     def size(self) -> int:
-        """In bytes of JSON, without the fields whose length is bounded."""
+        """The bytes of JSON that the line takes, not counting the fields whose length is bounded."""
         record = self.record
         settings = [{"name": name, "value": value} for name, value in record.provider_specific]
         return len(orjson.dumps((record.targets, record.labels, settings)))

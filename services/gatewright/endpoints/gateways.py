@@ -71,7 +71,7 @@ class GatewayKeeper:
             )
 
     async def _catch_up(self) -> bool:
-        """False during a short doubt, as after a restart, which should flip no condition."""
+        """Returns False while a kind has been unknown for only a short time, so that a restart changes no condition."""
         async with self._working:
             unread = {kind: sync.reason for kind in KINDS if not (sync := self._cluster.sync(kind)).known}
             self._unsure_since = (self._unsure_since or time.monotonic()) if unread else 0

@@ -32,14 +32,14 @@ def answers(records: Iterable[Record]) -> Answers:
 
 
 def wildcards_over(name: str) -> Iterator[str]:
-    """The nearest first."""
+    """Yields the wildcards that cover a name, starting with the most specific."""
     rest = name.removeprefix("*.")
     while rest := rest.partition(".")[2]:
         yield f"*.{rest}"
 
 
 def cover_of(name: str, covers: Mapping[str, Cover]) -> Cover | None:
-    """A name that starts with an underscore, as for ACME, is no host's."""
+    """Finds the nearest wildcard over a name. A name with a leading underscore, as for ACME, is never covered."""
     if not covers or name.startswith("_"):
         return None
     return next((covers[wildcard] for wildcard in wildcards_over(name) if wildcard in covers), None)

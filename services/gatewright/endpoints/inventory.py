@@ -42,7 +42,7 @@ class Tally:
 
     resolved: set[Source] = field(default_factory=set)
     failed: set[Source] = field(default_factory=set)
-    reads: Counter[str] = field(default_factory=Counter)  # of other kinds, by their key
+    reads: Counter[str] = field(default_factory=Counter)  # how often they read each other kind, by its key
     records: int = 0
     errors: int = 0
 
@@ -63,7 +63,7 @@ class Inventory:
         self.tallies = {kind: Tally() for kind in RESOLVERS}
         self.resolutions = 0
         self.handovers = 0  # grows whenever a name's holder changes
-        self.recalled: dict[str, dict[str, int]] = {}  # an earlier leader's `Holders`, until their objects are listed
+        self.recalled: dict[str, dict[str, int]] = {}  # the holders that an earlier leader saved
 
         self._rank = {kind: rank for rank, kind in enumerate(dict.fromkeys([*settings.priority, *sorted(RESOLVERS)]))}
         self._verbatim = {kind for kind, resolver in RESOLVERS.items() if resolver.verbatim}
@@ -112,7 +112,7 @@ class Inventory:
             self._resolve(self._dirty.pop(), listing)
             yield
         self._ages.end_pass()
-        # When every object of a kind fails, the fault is more likely ours, so what they last declared stays.
+        # If every object of a kind fails, the fault is probably Gatewright's, so their last records are kept.
         for tally in self.tallies.values():
             for source in tally.failed:
                 last_good = self._last_good.get(source, {})
@@ -125,7 +125,7 @@ class Inventory:
             yield
 
     def holders(self) -> Iterator[tuple[str, str, int]]:
-        """Each name, its namespace, and its rank by age. Those in conflict come first, and then the oldest."""
+        """Yields each name with its holder and its rank by age: first those in conflict, and then the oldest."""
         held = sorted((n.tenures[n.holder], name, n.holder) for name, n in self.names.items() if n.holder is not None)
         ranks = {since: rank for rank, (since, _, _) in enumerate(held)}
         for since, name, namespace in sorted(held, key=lambda each: each[1] not in self.conflicts):
@@ -278,7 +278,7 @@ class Inventory:
 
 
 def _emptied(claims: dict[str, Claim]) -> dict[str, Claim]:
-    """The names stay claimed, with no records."""
+    """Returns the same claims without their records, so that the names stay claimed."""
     return {name: replace(claim, records=()) for name, claim in claims.items()}
 
 

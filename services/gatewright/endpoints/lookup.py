@@ -15,7 +15,7 @@ from gatewright.model.route_kinds import ENDPOINT_SLICE, INGRESS, ISTIO_GATEWAY,
 Shelf = tuple[str, ...]
 ISTIOD: Shelf = ("istiod",)
 
-# The fields that readers use, so that other changes wake nobody.
+# The fields that resolvers read. A change to any other field causes no new resolution.
 _READ_FIELDS: dict[str, tuple[tuple[str, ...], ...]] = {
     GATEWAY.key: (("metadata", "annotations"), ("spec",), ("status", "addresses")),
     LISTENER_SET.key: (("metadata", "annotations"), ("spec",), ("status",)),
@@ -54,7 +54,7 @@ def _read_part(kind: str, obj: Json | None) -> list[Any] | None:
 
 
 def whole(objects: list[Json]) -> list[Json]:
-    """The watcher leaves fields out of an object that is too large, and what is left would give wrong records."""
+    """Returns the objects, or refuses if the watcher had to cut one down, because its records would be wrong."""
     for obj in objects:
         if obj.get("oversized"):
             raise Refused(f"it needs {obj['kind']} {name_of(obj)}, which is too large for one message on the bus")
@@ -122,7 +122,7 @@ class Lookup:
         return whole(self._all(ENDPOINT_SLICE.key, namespace, service))
 
     def services_selecting(self, labels: Mapping[str, str]) -> list[Json]:
-        """The Services whose selector includes all these labels. With no label, none. They may not be `whole`."""
+        """The Services whose selector has all these labels; none for no label. Check them with `whole`."""
         if not labels:
             return []
         candidates = self._all(SERVICE.key, *min(labels.items()))

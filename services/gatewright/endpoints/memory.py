@@ -1,4 +1,7 @@
-"""Keeps on the bus who holds each name, since a replica that starts cannot tell from an object when it was edited."""
+"""Saves on the bus which namespace holds each name.
+
+A replica that starts could not work that out, because an object does not say when a name was added to it.
+"""
 
 import time
 
@@ -15,7 +18,7 @@ from gatewright.model.endpoints import Holders
 
 log = structlog.get_logger()
 
-_RENEW_SECONDS = 600  # in case the stream has lost it
+_RENEW_SECONDS = 600  # the holders are saved again this often, in case the stream has lost them
 _ROOM_BYTES = subjects.MAX_MESSAGE_BYTES - 4096
 
 
@@ -37,7 +40,7 @@ class Memory:
         return found.data.names if found else {}
 
     def due(self, inventory: Inventory) -> Holders | None:
-        """What to save: after a change, and on a new connection, as NATS may have lost what it had."""
+        """Returns the holders if a save is due: after a change, or on a new connection, as NATS may have lost them."""
         current = inventory.handovers, self._bus.link if self._bus.connected else None
         if current == self._saved and time.monotonic() - self._saved_at < _RENEW_SECONDS:
             return None

@@ -131,7 +131,7 @@ def _filtered(inventory: Inventory, held: Name, wanted: _Filter) -> list[Line]:
 
 
 def _listed(remarks: Iterable[Remark]) -> list[Remark]:
-    """The first of them. A count beside the list gives the full number."""
+    """Takes as many remarks as fit in one list. A count beside the list gives the full number."""
     listed, room = [], _LIST_BYTES
     for remark in islice(remarks, MAX_LISTED):
         room -= len(remark.model_dump_json().encode())
@@ -166,7 +166,7 @@ def _entry(tracker: Tracker, name: str, line: Line, claims: list[Claim], claim_c
 
 
 def _claims(inventory: Inventory, name: str) -> tuple[list[Claim], int]:
-    """One object for each set of targets comes first, so that a dissenter shows among a thousand that agree."""
+    """Lists the claims. One object for each set of targets comes first, so that no disagreement is cut off."""
     held = inventory.names[name]
     sources = [source for source, claim in held.claims.items() if claim.records]
     if len(sources) == 1:
@@ -185,7 +185,7 @@ def _claims(inventory: Inventory, name: str) -> tuple[list[Claim], int]:
 
 def _claim(held: Name, source: Source) -> Claim:
     targets = held.claims[source].targets()
-    # Any other character can take six bytes of the message.
+    # A character that is not printable ASCII can take six bytes of JSON, so such targets are cut shorter.
     shown = [
         shortened(each, _TEXT_LIMIT if each.isascii() and each.isprintable() else _TEXT_LIMIT // 3)
         for each in targets[:_TARGETS_LISTED]
@@ -202,7 +202,7 @@ def _too_large(name: str, line: Line) -> Problem:
 
 
 def _problems(inventory: Inventory, wanted: _Filter) -> Iterator[Problem]:
-    """Those of the kinds and the namespace that were asked for come first, and among them the refusals."""
+    """Yields the problems, starting with the kinds and the namespace that were asked for, and with refusals."""
 
     def urgency(source: Source) -> tuple[bool, bool, Source]:
         return not wanted.may_match(source), source not in inventory.refused, source

@@ -63,7 +63,7 @@ def _split(text: str) -> list[str]:
 
 
 def _checked_targets(targets: Sequence[Any]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The good ones, and what is wrong with the others."""
+    """Returns the valid targets, and a message for each of the first invalid ones."""
     valid, bad = [], []
     for given in targets:
         if isinstance(given, str) and (classified := classify(given)):
@@ -76,7 +76,7 @@ def _checked_targets(targets: Sequence[Any]) -> tuple[tuple[str, ...], tuple[str
     return tuple(valid), tuple(f"skipped {what}: neither an address nor a host name" for what in skipped)
 
 
-@lru_cache(maxsize=16)  # a Gateway's is read for each of its routes
+@lru_cache(maxsize=16)  # a Gateway's annotation is read again for each of its routes
 def _annotated_targets(text: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     return _checked_targets(_split(text))
 
@@ -87,7 +87,7 @@ def quoted(value: object) -> str:
 
 
 def shortened(text: str, limit: int) -> str:
-    """With a mark where it was cut."""
+    """Cuts the text to the limit, and ends it with three dots if it was cut."""
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
@@ -98,7 +98,7 @@ class Reading:
     obj: Mapping[str, Any]
     problems: list[str] = field(default_factory=list)
     declared: set[str] = field(default_factory=set)  # its names, even those that get no target
-    own_targets: bool = False  # the object wrote them, and no Gateway or load balancer gave them
+    own_targets: bool = False  # its targets come from the object itself, not from a Gateway or a load balancer
     _steps: int = 0
     _pairs: int = 0
     _targets: int = 0
@@ -113,7 +113,10 @@ class Reading:
         return text_at(self.obj, "metadata", "name")
 
     def spend(self, steps: int) -> None:
-        """Call it before any work that grows with a second list, or with another object."""
+        """Counts work against the limit for one object.
+
+        Call it before any work that grows with the length of a second list, or with the size of another object.
+        """
         self._steps += steps
         require_within(self._steps, MAX_STEPS, "steps of work")
 
@@ -143,7 +146,7 @@ class Reading:
         return _split(annotation(self.obj, name))
 
     def holds_password(self, texts: Iterable[str]) -> bool:
-        """The API and the command mask passwords, and a masked record is not the one that was declared."""
+        """Whether any text holds a password. It would be masked on output, which would make the record wrong."""
         suspects = [text for text in texts if "@" in text]
         self.spend(sum(map(len, suspects)))
         return any(redact(text) != text for text in suspects)
@@ -156,7 +159,7 @@ class Reading:
         return valid
 
     def written_targets(self, targets: Iterable[Any]) -> tuple[str, ...]:
-        """For targets that stand in the object's own spec."""
+        """Like `valid_targets`, for targets that the object names in its own spec."""
         self.own_targets = True
         return self.valid_targets(targets)
 
@@ -179,7 +182,7 @@ class Reading:
         return [self.record(name, kind, values, unconfirmed=unconfirmed) for name in names for kind, values in typed]
 
     def record(self, name: str, kind: str, targets: tuple[str, ...], *, unconfirmed: bool = False) -> Record:
-        """With the TTL, the set identifier and the provider's settings that the annotations give."""
+        """Makes one record, with the TTL, the set identifier and the provider's settings from the annotations."""
         blank = self._blank = self._blank or self._from_annotations()
         if settings := blank.provider_specific:
             self.spend(len(settings) + sum(map(len, chain(*settings))) // _CHARACTERS_IN_A_STEP)

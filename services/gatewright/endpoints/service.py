@@ -33,7 +33,7 @@ from gatewright.runtime.service import Service
 
 log = structlog.get_logger()
 
-_GATHER_SECONDS = 0.1  # between passes, so that a storm is worked off in batches
+_GATHER_SECONDS = 0.1  # the pause between passes, so that many changes are handled in one batch
 _SAVE_SECONDS = 0.5  # between two saves of the holders
 _IDLE_SECONDS = 30
 
@@ -100,7 +100,7 @@ class _Keeper:
             await wait_up_to(self._cluster.changed, _IDLE_SECONDS)
 
     async def remember(self, memory: Memory) -> NoReturn:
-        """Half a picture is not saved: it could name a holder whose older rival is yet to be listed."""
+        """Saves the holders once every source is listed. Before that, a holder's older rival may still be missing."""
         while True:
             await self._passed.wait()
             self._passed.clear()

@@ -21,7 +21,7 @@ class Tracker:
         self._list_errors: Counter[str] = Counter()
         self._syncs = dict.fromkeys(_INPUTS, Sync("syncing"))
         self._changed: dict[str, set[Key]] = {kind: set() for kind in _INPUTS}
-        self._unread = set(_INPUTS)  # to be taken whole from the snapshot
+        self._unread = set(_INPUTS)  # kinds of which every object must be read from the snapshot
         self._absent_since: dict[str, float] = {}
         self._served: dict[str, bool] = {}
 
@@ -52,7 +52,7 @@ class Tracker:
         changed, self._changed[kind.key] = self._changed[kind.key], set()
         objects = snapshot.objects(kind)
         if snapshot.status(kind).state == "absent":
-            # An API can drop out for a moment, as in an upgrade. Its names outlive that, but not for ever.
+            # An API can vanish for a moment, as in an upgrade, so its names are kept for a grace period.
             self._unread.add(kind.key)
             if now - self._absent_since.setdefault(kind.key, now) >= self.inventory.settings.absent_grace_seconds:
                 self.inventory.replace(kind.key, {})
@@ -107,7 +107,7 @@ class Tracker:
         return not self._syncs[read.key].known and self.inventory.tallies[kind].reads[read.key] > 0
 
     def is_active(self, kind: str) -> bool:
-        """Whether we collect a kind, and the cluster served it when a list last told."""
+        """Whether the kind is enabled, and the cluster served it at the last successful list."""
         return kind in self.inventory.settings.kinds and self._served.get(kind, False)
 
 

@@ -48,7 +48,7 @@ class Commentary:
         return classes
 
     def lead_up(self) -> None:
-        """Tell the writes that came before the one the sandbox has just made, so that it is told in its place."""
+        """Tell the writes that came before the sandbox's latest one, so that the lines appear in the right order."""
         self._tell_writes(until_own=True)
 
     def _tell_writes(self, until_own: bool = False) -> None:

@@ -34,7 +34,7 @@ class ControlPlane:
         self.url = f"https://127.0.0.1:{self.port}"
         self.audit_log = folder / "audit.log"
         self.servers: dict[str, Server] = {}
-        self.api_server_flags: dict[str, str] = {}  # these win, from the next start on
+        self.api_server_flags: dict[str, str] = {}  # these override the defaults at the next start
         self._groups = dict.fromkeys([ADMIN, _CONTROLLER_MANAGER, *admins], "system:masters")
         self._groups |= dict.fromkeys(guests, "guests")
         self.tokens = {user: secrets.token_hex(16) for user in self._groups}

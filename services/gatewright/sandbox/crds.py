@@ -64,7 +64,7 @@ def install_crds(api: Api, crds: Iterable[Object]) -> None:
 
 
 def stand_ins(groups: Sequence[str]) -> list[Object]:
-    """One for each custom kind of these API groups that Gatewright watches, or that `check` wants for istiod."""
+    """Makes a stand-in for each CRD of these API groups that Gatewright watches or that istiod needs."""
     kinds = {kind.crd_name: kind for kind in KINDS if kind.custom and kind.group in groups}
     watched = [stand_in(kind.group, kind.versions, kind.plural, kind.kind, kind.namespaced) for kind in kinds.values()]
     grants = stand_in(GATEWAY.group, ["v1beta1"], "referencegrants", "ReferenceGrant", True)

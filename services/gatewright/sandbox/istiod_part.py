@@ -49,14 +49,14 @@ class PlayedIstiod:
         return {key: load_one(text) for key, text in data.items() if only in ("", key)}
 
     def _is_mine(self, gateway: Object) -> bool:
-        """With the default tag it does not wait for the label, and so can be quicker than Gatewright."""
+        """With the default tag, istiod serves a Gateway even before Gatewright has given it the revision label."""
         revision = labels_of(gateway).get(REVISION_LABEL)
         if revision or self._names.has_no_revision:
             return (revision or "default") == self._names.revision
         return bool(self._api.get(*self._names.tag_service_ref))
 
     def _deploy(self, gateway: Object, values: Object, overlay: Object) -> list[str]:
-        """It stops at the first refusal, leaves what it has made, and never deletes."""
+        """Applies the Gateway's objects. Like istiod, it stops at the first refusal and never deletes anything."""
         deeds = []
         for obj in gateway_objects(gateway, self._names.controller_name, values, overlay):
             at, live = ref(obj), self._api.get(*ref(obj))

@@ -67,7 +67,7 @@ def _play_olm(api: Api, subscription: Object) -> str:
 
 
 def _obstacle(api: Api, namespace: str) -> tuple[str, str] | None:
-    """Any catalog that is down stops the real one, and so does a failed unpack Job."""
+    """Why OLM would not go on. The real one stops for any catalog that is down, and for a failed unpack Job."""
     for each in api.list(OLM_API, "CatalogSource", namespace):
         if dig(each, "status", "connectionState", "lastObservedState") == "TRANSIENT_FAILURE":
             return "ResolutionFailed", f"error using catalogsource {place_of(each)}: failed to list bundles"

@@ -42,7 +42,7 @@ class PlayedPods:
         }
 
     def lease(self) -> Object:
-        """That of the oldest istiod pod that is ready."""
+        """istiod's Lease, held by its oldest ready pod."""
         own = self.api.list("v1", "Pod", self._names.operand_namespace, labels="app=istiod,istio.io/rev")
         ready = [pod for pod in own if dig(pod, "status", "containerStatuses", default=[{}])[0].get("ready")]
         holder = min(ready, key=lambda pod: pod["metadata"]["creationTimestamp"], default={})
@@ -53,7 +53,7 @@ class PlayedPods:
         return f"{timestamp(time.time())}\terror\tfailed reading mesh config: {_INVALID}\n" * invalid
 
     def answer(self, pod: Object, target: str) -> Object | None:
-        """None where nothing listens."""
+        """What the pod's admin port answers to a request, or None if nothing listens there."""
         if "exits" in pod["spec"]["containers"][0]["image"]:
             return None
         if target == "/debug/mesh":
@@ -93,13 +93,13 @@ class PlayedPods:
         return [each for each in routes if any(to.get("name") == gateway for to in list_at(each, "spec", "parentRefs"))]
 
     def _istiod_of(self, proxy: Object) -> Object | None:
-        """None for the serving one."""
+        """The rehearsal's istiod pod that a proxy is pointed at, or None if the proxy uses the serving istiod."""
         aliases = [each["ip"] for each in list_at(proxy, "spec", "hostAliases")]
         own = self.api.list("v1", "Pod", self._names.operand_namespace) if aliases else ()
         return next((pod for pod in own if dig(pod, "status", "podIP") in aliases), None)
 
     def _mesh(self, istiod: Object | None) -> Object:
-        """A mounted file comes before the ConfigMap of its revision."""
+        """The mesh configuration of an istiod pod. A mounted file takes precedence over the revision's ConfigMap."""
         name = f"istio-{self._names.revision}"
         for mount in list_at(istiod, "spec", "containers")[0].get("volumeMounts", []) if istiod else ():
             if mount["mountPath"] == "/etc/istio/config":

@@ -67,7 +67,7 @@ class Process:
     @property
     def returncode(self) -> int | None:
         code = _reap(self._child, os.WNOHANG)
-        if code is not None and self._guard.returncode is None:  # the pid is free for reuse, so it must never fire
+        if code is not None and self._guard.returncode is None:  # the pid may be reused, so end the guard
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self._guard.pid, signal.SIGKILL)
             _reap(self._guard, 0)

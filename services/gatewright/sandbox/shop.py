@@ -25,7 +25,7 @@ def _manifest(at: Ref, **fields: object) -> Object:
 
 
 def site(class_name: str) -> list[Object]:
-    """Its backend has no pod yet."""
+    """The shop's Gateway, route and Service. The Service has no endpoint yet."""
     listeners = [{"name": "http", "port": 80, "protocol": "HTTP"}]
     rules = [{"backendRefs": [{"name": "backend", "port": 80}]}]
     return [

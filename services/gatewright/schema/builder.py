@@ -39,7 +39,7 @@ class _Built(NamedTuple):
     stored: Stored
 
     def part(self, name: str) -> object:
-        """What one group version adds to the file. A document can be ahead of its hash, so that is left out."""
+        """What one group version adds to the file. The hash is left out, because a document can change before it."""
         return (self.documents[name].definitions, self.discovery[name]) if name in self.documents else None
 
 
@@ -181,7 +181,7 @@ class Builder:
         return lagging
 
     def _hold(self, crds: set[str], inputs: Inputs) -> bool:
-        """Whether to wait for these CRDs. Once patience has run out, none waits for them until they change."""
+        """Whether to wait for these CRDs. Once the time is up, they are not waited for again until they change."""
         if not crds:
             return False
         self._waiting_since = self._waiting_since or time.monotonic()

@@ -34,7 +34,7 @@ class Definition:
 
 Definitions = dict[str, Definition]
 
-# Every document repeats ObjectMeta and its like, and clusters repeat each other: each is converted and held once.
+# Types such as ObjectMeta are in every document and every cluster, so each is converted and stored only once.
 _converted: WeakValueDictionary[bytes, Definition] = WeakValueDictionary()
 
 

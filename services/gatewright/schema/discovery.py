@@ -41,7 +41,7 @@ def group_version(group: str, version: str) -> str:
 
 @lru_cache(maxsize=8)
 def parse_indexes(core: bytes, groups: bytes, index: bytes) -> tuple[Discovery, dict[str, DocumentLink]]:
-    """Most scans find what the last one found, and clusters are alike. Do not change the result."""
+    """The result is cached, because the indexes rarely change and clusters are alike. Do not change it."""
     discovery = parse_discovery(core) | parse_discovery(groups)
     return discovery, parse_index(index, discovery)
 

@@ -33,8 +33,8 @@ class Document:
         return {kind for definition in self.definitions.values() for gv, kind in definition.kinds if gv == name}
 
 
-# Clusters of one version serve the same documents. Only one whose bytes had that hash is here, since another cluster's
-# word for it must not decide what this cluster's file says.
+# Clusters of one version serve the same documents, so they share them. A document is shared only after its hash was
+# checked against its bytes, so that one cluster cannot decide what another cluster's file says.
 _by_hash: WeakValueDictionary[str, Document] = WeakValueDictionary()
 
 

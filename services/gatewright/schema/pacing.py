@@ -37,7 +37,7 @@ class Pacing:
         self._woken.set()
 
     def prompt(self) -> None:
-        """The API changed, and may go on changing."""
+        """Notes that the API has changed. The next scan waits until such changes have stopped."""
         self._last_prompt = time.monotonic()
         self._burst_start = self._burst_start or self._last_prompt
         self._prompted, self._prompts = True, self._prompts + 1

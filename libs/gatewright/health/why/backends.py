@@ -22,7 +22,7 @@ class Destination(NamedTuple):
         return f"Service {self.namespace}/{self.name}"
 
     def is_cluster(self, name: str) -> bool:
-        """Envoy's name for it, whatever the cluster's domain."""
+        """Whether Envoy's cluster of that name leads to this Service, under any DNS domain."""
         return name.startswith(f"outbound|{self.port}||{self.name}.{self.namespace}.svc.")
 
 

@@ -30,11 +30,11 @@ class Case:
         self._lists: dict[tuple[Ref, str], list[Json]] = {}
 
     def note(self, reason: str, message: str, remedy: str = "", detail: str = "") -> None:
-        """Of something that breaks no link."""
+        """Notes something that is worth telling but breaks no link."""
         self.notes[Problem(reason=reason, message=message, remedy=remedy, detail=detail)] = None
 
     async def get(self, ref: Ref) -> Json | None:
-        """By a list, for which the right is the same as a watcher's."""
+        """Most kinds are read with a list request, so that the right to list them is enough."""
         if ref not in self._objects:
             # A reference may hold what no name can, and a field selector would read that as syntax.
             is_name = ref.name and all(char.isalnum() or char in "-." for char in ref.name + ref.namespace)
@@ -60,7 +60,7 @@ class Case:
         return self._lists.get((of, labels), [])
 
     async def is_hidden(self, namespace: str) -> bool:
-        """Whether istiod's discoverySelectors leave it out."""
+        """Whether istiod's discoverySelectors leave out the namespace."""
         mesh = MESH_CONFIG.bind(self.names)
         try:
             selectors = discovery_selectors(await self.get(mesh.ref(mesh.name, mesh.namespace)))["discoverySelectors"]

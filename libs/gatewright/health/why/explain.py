@@ -96,7 +96,10 @@ async def _find(case: Case, only: str) -> _Found:
 
 
 def _ways_in(target: Target, found: _Found) -> tuple[list[tuple[Listener, list[Json]]], Link | None]:
-    """What names the host counts before what takes every host, since that is where DNS is meant to lead."""
+    """Finds the listeners that would get the request, each with its routes, or else the link that is broken.
+
+    A listener or a route that names the host comes before one that takes every host, since DNS is meant to lead there.
+    """
     children = defaultdict(list)
     for route in found.routes:
         for owner in {each.whole for each in statuses.parents_of(route)}:
@@ -126,7 +129,7 @@ def _ways_in(target: Target, found: _Found) -> tuple[list[tuple[Listener, list[J
 
 
 def _dangling(target: Target, route: Json, found: _Found) -> Link:
-    """A route has the host, and reaches no listener that would get the request."""
+    """Explains why a route that has the host reaches no listener that would get the request."""
     parents = statuses.parents_of(route)
     parent = next((each for each in parents if each.whole in found.owners), parents[0])
     it, owner = titled(route), f"{parent.kind} {parent.namespace}/{parent.name}"
@@ -175,7 +178,7 @@ async def _links(case: Case, listener: Listener, routes: list[Json]) -> AsyncGen
 
 
 async def _in_turn(steps: dict[str, AsyncIterator[Link]]) -> AsyncIterator[Link]:
-    """A missing right costs only the step that needs it."""
+    """Runs the steps in order. One that lacks a right is reported as unknown, and the others still run."""
     for step, links in steps.items():
         try:
             async for link in links:

@@ -75,7 +75,7 @@ def route_fit(route: Json, host: str) -> int | None:
 
 
 def certificate_covers(name: str, host: str) -> bool:
-    """Here a wildcard stands for one label only."""
+    """In a certificate, a wildcard stands for one label only."""
     return name == host or name == f"*.{host.partition('.')[2]}"
 
 
@@ -116,7 +116,7 @@ def is_granted(grants: Iterable[Json], source: Json, kind: str, name: str) -> bo
 
 
 def rules_for(routes: Iterable[Json], listener: Listener, target: Target) -> list[Rule]:
-    """The winner first. As in the proxy, a closer host name hides all others, even if none of its rules fits."""
+    """The rules that fit, best first. As in the proxy, only the routes with the closest host name count."""
     own = fit(listener.hostname, target.host) or 0
     fitting = [(max(own, found), each) for each in routes if (found := route_fit(each, target.host)) is not None]
     best = max((closeness for closeness, _ in fitting), default=0)
@@ -150,7 +150,7 @@ def _rules(route: Json, target: Target) -> Iterator[Rule]:
 
 
 _Found = tuple[tuple[int, int], str] | None
-# A tenant's pattern could take Python for ever, so none is tried.
+# A tenant's regular expression could take Python an unbounded time, so none is ever run.
 _PATTERN: _Found = (0, 0), "match its regular expression"
 
 

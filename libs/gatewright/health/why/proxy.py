@@ -46,7 +46,7 @@ def rejection(pod: Json, served: ServedSet, effect: str) -> Link:
 
 
 def judge_served(case: Case, listener: Listener, rule: Rule, pod: Json, served: ServedSet) -> Link | None:
-    """None when it is served."""
+    """Returns the broken link, or None if the proxy serves the rule."""
     it, host, port = f"Proxy {name_of(pod)}", case.target.host, listener.port
 
     def lacks(reason: str, what: str, remedy: str = _OUT_OF_STEP) -> Link:
@@ -86,7 +86,7 @@ def judge_served(case: Case, listener: Listener, rule: Rule, pod: Json, served: 
 
 
 def judge_certificates(held: list[Validity], host: str, now: float) -> Link:
-    """A proxy does not say which listener shows which, so any that fits the host counts."""
+    """A proxy does not say which listener uses which certificate, so any that fits the host counts."""
     remedy = f"Put a valid certificate for {host} into the listener's Secret."
     fitting = [each for each in held if any(certificate_covers(name, host) for name in each.names)]
     if not fitting:

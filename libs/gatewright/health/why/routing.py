@@ -15,7 +15,7 @@ _LISTED = 5
 
 
 async def choose_rule(case: Case, listener: Listener, routes: list[Json], *, ours: bool) -> tuple[Link, Rule | None]:
-    """`routes` name the listener, and fit the host."""
+    """Finds the rule that takes the request, among routes that name the listener and fit the host."""
     target = case.target
     refusals = {titled(each): await _refusal(case, listener, each, ours=ours) for each in routes}
     accepted = [each for each in routes if not refusals[titled(each)]]
@@ -38,7 +38,7 @@ async def choose_rule(case: Case, listener: Listener, routes: list[Json], *, our
 
 
 async def _refusal(case: Case, listener: Listener, route: Json, *, ours: bool) -> Link | None:
-    """By our own reading first, since istiod writes no status on the routes of another revision."""
+    """Why the listener refuses the route. The spec comes first, as a route of another revision has no status."""
     namespace, owner = namespace_of(route), listener.owner
     it = f"Listener {listener.name} of {titled(owner)} does not admit {titled(route)}"
     if ours and await case.is_hidden(namespace):

@@ -30,7 +30,7 @@ def resolve_virtual_service(service: Reading, lookup: Lookup) -> list[Record]:
 
 
 def _server_hosts(gateway: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """Each host, after the namespace whose VirtualServices may bind to it."""
+    """Yields the namespace whose VirtualServices may bind to each host, and that host."""
     for server in list_at(gateway, "spec", "servers"):
         for host in list_at(server, "hosts"):
             namespace, _, name = host.rpartition("/")
@@ -57,7 +57,7 @@ def _gateway_targets(reading: Reading, gateway: Mapping[str, Any], lookup: Looku
 
 
 def _home(gateway: Mapping[str, Any], services: list[Json]) -> str:
-    """The one namespace whose Services count, or any tenant could add an address by copying the selector."""
+    """The one namespace whose Services count, so that no tenant can add an address by copying the selector."""
     own = text_at(gateway, "metadata", "namespace")
 
     def seniority(service: Json) -> tuple[bool, str, str]:

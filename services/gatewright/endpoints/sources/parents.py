@@ -49,7 +49,10 @@ def owner_and_gateway(parent: Parent, lookup: Lookup) -> tuple[Mapping[str, Any]
 
 
 def parents_of(reading: Reading) -> Parents:
-    """Each parent of a route, with the `Accepted` conditions that it gave."""
+    """Each parent of a route, with the `Accepted` conditions that it gave.
+
+    Unlike `health.statuses.parents_of`, this raises for a malformed route and counts its work against the limit.
+    """
     route = reading.obj
     references, statuses = list_at(route, "spec", "parentRefs"), list_at(route, "status", "parents")
     reading.spend(LOOKUP_STEPS * len(references) + len(statuses))
@@ -89,7 +92,7 @@ def _is_ours(parent: Parent, lookup: Lookup) -> bool:
 
 
 def _was_passed_over(route: Mapping[str, Any], lookup: Lookup) -> bool:
-    """istiod asks whether a route is its own when the route changes, and not when it gets the tag."""
+    """Whether the route is older than the default tag. istiod does not revisit routes when it gets the tag."""
     made, tagged = text_at(route, "metadata", "creationTimestamp"), lookup.istiod().tagged_at
     return bool(tagged) and made <= tagged and REVISION_LABEL not in mapping_at(route, "metadata", "labels")
 

@@ -78,7 +78,7 @@ def _overlap(listener_name: str, names: list[str]) -> Iterator[str]:
 
 
 def _attachments(kind: str, route: Reading, lookup: Lookup) -> list[_Attachment]:
-    """One for each Gateway or ListenerSet that serves the route."""
+    """Returns an attachment for each Gateway or ListenerSet that serves the route."""
     parents = parents_of(route)
     silence = silence_of(route.obj, parents, lookup)
     unanswered = set(silence.parents if silence else ())
