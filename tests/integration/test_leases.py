@@ -3,12 +3,13 @@
 import asyncio
 import contextlib
 import itertools
+import time
 from collections import Counter
 
 import pytest
 
 from gatewright.bus.bus import Bus
-from gatewright.bus.errors import LeaseLost
+from gatewright.bus.errors import LeaseLost, NoAnswer
 from gatewright.bus.leases import Leases
 from gatewright.model.reports import Member
 from gatewright.model.settings import Settings
@@ -118,6 +119,42 @@ async def test_a_short_break_suspends_a_lease_and_does_not_end_it(start, module_
     await until(lambda: not lease.valid)
     await asyncio.to_thread(module_bus.start)
     await until(lambda: lease.valid)
+
+
+async def test_a_stall_past_the_term_suspends_a_lease_that_nobody_took_over(start):
+    holder = start(1)
+    lease = await until(lambda: holder.writable and holder.leases.held["a"])
+    time.sleep(1.1)  # stalls the event loop, as a lack of processor time does
+    with pytest.raises(LeaseLost):
+        lease.check()
+    async with asyncio.timeout(TIMEOUT):
+        await lease.resumed()
+    assert holder.leases.held["a"] is lease
+
+
+async def test_a_renewal_whose_answer_was_lost_is_not_taken_for_a_takeover(start):
+    holder = start(1)
+    lease = await until(lambda: holder.writable and holder.leases.held["a"])
+    members, late = holder.leases._members, []
+    swap, hear = members.swap, members.hear
+
+    async def unanswered(*arguments):
+        members.swap, members.hear = outrun, late.append
+        await swap(*arguments)
+        raise NoAnswer("no answer in time")
+
+    async def outrun(*arguments):
+        results.append(await swap(*arguments))
+        return results[-1]
+
+    results, members.swap = [], unanswered
+    await until(lambda: len(results) > 1 and late)
+    assert results[0] is None
+    members.hear = hear
+    for stored in late:
+        hear(stored)
+    await until(lambda: results[-1])
+    assert not lease.lost.is_set()
 
 
 async def test_after_a_wipe_a_holder_that_returns_late_does_not_write_beside_a_newcomer(start, module_bus):

@@ -10,7 +10,7 @@ import math
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
-from typing import NoReturn
+from typing import NoReturn, Protocol
 
 import structlog
 
@@ -27,21 +27,34 @@ log = structlog.get_logger()
 _CLAIM_PAUSE = 10  # times as long as the claim took, which shows how busy the event loop is
 
 
+class Membership(Protocol):
+    def valid(self) -> bool: ...
+
+    async def until_valid(self) -> None: ...
+
+
 class Lease:
-    def __init__(self, cluster: str, valid: Callable[[], bool]) -> None:
+    """It is suspended while a renewal is late, and lost once another process has the cluster."""
+
+    def __init__(self, cluster: str, membership: Membership) -> None:
         self.cluster = cluster
         self.lost = asyncio.Event()
         self.busy = 0  # tasks at work
-        self._valid = valid
+        self._membership = membership
 
     @property
     def valid(self) -> bool:
-        return not self.lost.is_set() and self._valid()
+        return not self.lost.is_set() and self._membership.valid()
 
     def check(self) -> None:
         """Call before each write."""
         if not self.valid:
             raise LeaseLost(f"the lease on cluster {self.cluster} has ended")
+
+    async def resumed(self) -> None:
+        """Like `check`, but waits while the lease is only suspended."""
+        await self._membership.until_valid()
+        self.check()
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -228,13 +241,13 @@ class Leases:
             began = time.monotonic()
             won = await self._write_key(key, known.sequence if known else 0, cluster)
             if won and identity == self._members.identity and not granted.done():
-                self.held[cluster] = lease = Lease(cluster, self._members.valid)
+                self.held[cluster] = lease = Lease(cluster, self._members)
                 del self._waiting[cluster], self._free_since[cluster]
                 granted.set_result(lease)
                 self.moved.set()
                 self._members.renew_now.set()
-                # Starting on many clusters at once could stall us past the term, and all would start again.
-                await asyncio.sleep(min(_CLAIM_PAUSE * (time.monotonic() - began), self._term / 6))
+                # Starting on many clusters at once could stall us past the term.
+                await asyncio.sleep(min(_CLAIM_PAUSE * (time.monotonic() - began), self._term))
 
     def _shed_load(self) -> None:
         peers = self._peers()

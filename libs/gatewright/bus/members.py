@@ -3,6 +3,10 @@
 Each renews one member key, however many clusters it leads. To be rid of a silent member, another marks it gone, by
 compare-and-set on the sequence that it last saw. So either the renewal wins or the takeover does, and no clocks are
 compared.
+
+A member whose term has run out may not write, but it keeps its clusters if a late renewal still wins. Starting again on
+every cluster costs far more than the wait, and would make a process that is short of processor time miss the next
+renewal too.
 """
 
 import asyncio
@@ -23,7 +27,9 @@ from gatewright.model.reports import Member
 from gatewright.model.tasks import until_next_tick, wait_up_to
 
 _SLACK = 0.005  # a timer may fire a little early
+_RETRY_SECONDS = 0.1
 _SAFE_SHARE = 0.9  # of a term: the holder stops a little before anyone else may start
+_GRACE_SECONDS = 30  # after its term, how long a member that cannot renew keeps its work suspended
 
 
 @dataclass
@@ -42,7 +48,7 @@ class Members:
         self._process = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self._sessions, self._sequence, self._deadline = 0, 0, 0.0
         self._renewed_on: Link | None = None
-        self._expiry: asyncio.TimerHandle | None = None
+        self._renewed = asyncio.Event()
 
     @property
     def identity(self) -> str:
@@ -52,6 +58,11 @@ class Members:
         # A new connection may be to a wiped server, where another process leads already.
         link = self._renewed_on
         return link is not None and not link.closed.is_set() and time.monotonic() < self._deadline
+
+    async def until_valid(self) -> None:
+        while not self.valid():
+            self._renewed.clear()
+            await self._renewed.wait()
 
     def is_mine(self, member: Member) -> bool:
         """Under this identity or an earlier one."""
@@ -79,11 +90,13 @@ class Members:
 
     def hear(self, stored: Stored) -> None:
         self._seen[stored.subject] = seen = self.read(stored)
-        mine = self.is_mine(seen.member)
-        if mine and stored.subject == self._key(self.identity) and not seen.member.gone and self._sequence:
-            self._sequence = max(self._sequence, stored.sequence)  # a renewal can land though its answer is lost
-        elif not mine:
+        if not self.is_mine(seen.member):
             self.changed.set()
+        elif stored.subject == self._key(self.identity) and self._sequence:
+            if seen.member.gone:
+                self._end_session("another process took it over")
+            else:  # a renewal can land though its answer is lost
+                self._sequence = max(self._sequence, stored.sequence)
 
     def forget(self) -> None:
         self._seen.clear()
@@ -97,6 +110,7 @@ class Members:
         return None
 
     async def keep_alive(self) -> NoReturn:
+        unanswered_on: Link | None = None
         while True:
             link = await self._bus.next_link()
             self.renew_now.clear()
@@ -104,22 +118,28 @@ class Members:
             try:
                 sequence = await self.swap(self._key(identity), expected, self.record())
             except BusError:
-                await asyncio.sleep(0.1)
+                unanswered_on = link
+                await asyncio.sleep(_RETRY_SECONDS)
                 continue
             if identity != self.identity or (sequence is None and expected != self._sequence):
                 continue
-            if sequence is None or self._is_overdue():
-                self._end_session("another process took it over" if sequence is None else "it was renewed too late")
+            if sequence is None:
+                if expected and link is unanswered_on:  # the other write may be our own, which `hear` will tell
+                    await asyncio.sleep(_RETRY_SECONDS)
+                else:
+                    self._end_session("another process took it over")
                 continue
             if not self.valid():
                 self.changed.set()
-            self._extend(sequence, began + self._term * _SAFE_SHARE, link)
+            self._sequence, self._deadline = sequence, began + self._term * _SAFE_SHARE
+            self._renewed_on, unanswered_on = link, None
+            self._renewed.set()
             await wait_up_to(self.renew_now, until_next_tick(self._term / 3, after=began))
             if (too_soon := began + 0.02 - time.monotonic()) > 0:
                 await asyncio.sleep(too_soon)
 
     def end_if_overdue(self) -> None:
-        if self._is_overdue():
+        if self._deadline and time.monotonic() > self._deadline + _GRACE_SECONDS:
             self._end_session("it could not be renewed in time")
 
     async def fence_silent(self, *, own_work_stopped: bool) -> None:
@@ -142,19 +162,10 @@ class Members:
     def _key(self, identity: str) -> str:
         return subjects.member_key(self._bus.name, identity)
 
-    def _is_overdue(self) -> bool:
-        return 0 < self._deadline < time.monotonic()
-
-    def _extend(self, sequence: int, deadline: float, link: Link) -> None:
-        self._sequence, self._deadline, self._renewed_on = sequence, deadline, link
-        # Moved on with each renewal, so that it wakes nobody while all is well.
-        if self._expiry:
-            self._expiry.cancel()
-        self._expiry = asyncio.get_running_loop().call_later(deadline - time.monotonic() + _SLACK, self.changed.set)
-
     def _end_session(self, why: str) -> None:
         self._on_end(why)
         self._sessions, self._sequence, self._deadline = self._sessions + 1, 0, 0.0
+        self.renew_now.set()
 
 
 def _in_bucket(key: str) -> str:

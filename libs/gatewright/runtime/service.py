@@ -138,7 +138,8 @@ class Service:
 
     def _leadership(self) -> list[metrics.Reading]:
         names = self.clusters if self.leads else ()
-        return [(int(name in self.leases.held), {"service": self.name, "cluster": name}) for name in names]
+        led = {name for name, lease in self.leases.held.items() if lease.valid}
+        return [(int(name in led), {"service": self.name, "cluster": name}) for name in names]
 
     def _on_mirror(self, name: str, deltas: Sequence[Delta], cause: Cause) -> None:
         self.on_change(name, deltas, cause)

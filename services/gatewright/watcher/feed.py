@@ -105,7 +105,7 @@ class Feed:
         self, kind: Kind, ledger: Ledger, key: Key, obj: Json | None, cause: str, writer: str = ""
     ) -> None:
         """Raises `OverBudget`, and then has published nothing."""
-        self._lease.check()
+        await self._lease.resumed()
         if obj is None:
             self.space.delete(kind.key, key, self._number)
             self._litter.set()
@@ -134,7 +134,7 @@ class Feed:
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _send_marker(self) -> None:
-        self._lease.check()
+        await self._lease.resumed()
         self._news.clear()
         self._number, self._interval = self._number + 1, self._pace()
         kinds = {

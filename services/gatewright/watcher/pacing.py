@@ -1,7 +1,6 @@
 """Starts a fleet's watches a few clusters at a time, and spaces out its heartbeats.
 
-Thousands of TLS handshakes at once would stall the event loop past a lease's term, and the lost lease would start them
-all again.
+Thousands of TLS handshakes at once would stall the event loop past a lease's term, and a standby would take over.
 """
 
 import asyncio

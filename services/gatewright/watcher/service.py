@@ -1,6 +1,5 @@
 """The watcher service: one group's watches on each cluster that it leads."""
 
-import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -51,9 +50,6 @@ class Watcher(Service):
         while True:
             # What NATS holds after a break is unknown, so each connection gets everything again.
             link = await self.bus.next_link()
-            if not lease.valid:
-                await asyncio.sleep(0.02)  # it is being renewed on the new connection
-                continue
             with suppress(BusError, LeaseLost):
                 await first_of(self._watch_all(cluster, lease), link.closed.wait())
             await wait_up_to(link.closed, 0.5)
