@@ -63,6 +63,8 @@ LABEL org.opencontainers.image.title=Gatewright \
       org.opencontainers.image.description="Installs Istio's control plane for a GatewayClass and keeps it correct"
 COPY --from=helm /download/helm /usr/local/bin/helm
 COPY --from=build /opt/gatewright /opt/gatewright
+# Each TLS connection reserves 256 KiB, and a watch uses little of it. Mapped apart, the rest takes no memory.
+ENV MALLOC_MMAP_THRESHOLD_=262144
 # Everything is readable by all and only /tmp is written, so any user id will do, as OpenShift requires.
 ENV PATH=/opt/gatewright/bin:$PATH \
     HOME=/tmp \

@@ -1,5 +1,6 @@
 """The programs being compared, each started the same way: a command line and a kubeconfig."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,6 +50,7 @@ class Running:
         self._env = clean_environment() | {"KUBECONFIG": str(kubeconfig), "XDG_CACHE_HOME": str(folder / "cache")}
         if self._nats:
             self._env |= {
+                **_as_in_the_image(),
                 "GATEWRIGHT_NATS_URL": self._nats.url,
                 "GATEWRIGHT_MODE": mode,
                 "GATEWRIGHT_CHARTS": str(charts),
@@ -110,3 +112,8 @@ class Running:
         for name, process in self.processes.items():
             if not process.alive:
                 raise BenchmarkError(f"{name} exited with status {process.returncode}: {process.output()[-500:]}")
+
+
+def _as_in_the_image() -> dict[str, str]:
+    """The allocator's settings."""
+    return dict(re.findall(r"^ENV (MALLOC_\w+)=(\w+)$", (Path(__file__).parents[1] / "Dockerfile").read_text(), re.M))

@@ -1,5 +1,6 @@
 """The envelope of every message, and what watchers put in it."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Generic, Literal, TypeVar
 from zlib import crc32
@@ -31,23 +32,18 @@ class Envelope(BaseModel, Generic[M]):
     data: M
 
 
-class Position(BaseModel):
-    """What a watcher has published of one kind. A reader whose own sums agree has missed nothing."""
-
-    epoch: str = ""  # new whenever all is published again; empty before the first list
-    serial: int = 0  # counts the changes of the epoch
-    count: int = 0
-    checksum: int = 0
-
-
 def checksum_term(key: Key, serial: int) -> int:
     """One object's share of a checksum."""
     return crc32(f"{key[0]}/{key[1]}/{serial}".encode())
 
 
-class Change(Position):
-    """An object as it is now, or its deletion, and the position after it."""
+class Change(BaseModel):
+    """An object as it is now, or its deletion. The first four fields are those of `KindStatus`, after this change."""
 
+    epoch: str = ""
+    serial: int = 0
+    count: int = 0
+    checksum: int = 0
     kind: str
     namespace: str = ""
     name: str
@@ -55,7 +51,14 @@ class Change(Position):
     writer: str = ""
 
 
-class KindStatus(Position):
+@dataclass(frozen=True, slots=True)  # a model is ten times as large, and each service holds one for each watch
+class KindStatus:
+    """What a watcher has published of one kind. A reader whose own sums agree has missed nothing."""
+
+    epoch: str = ""  # new whenever all is published again; empty before the first list
+    serial: int = 0  # counts the changes of the epoch
+    count: int = 0
+    checksum: int = 0
     state: SyncState = "syncing"
     reason: str = ""
     last_contact: float = 0

@@ -5,7 +5,7 @@ import gzip
 import zlib
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -133,7 +133,7 @@ def decode_release(secret: Json) -> Release:
             chart_name=_part(metadata, str, "name"),
             version="v" + _part(metadata, str, "version").removeprefix("v").partition("+")[0],
             values=_part(record, dict, "config", absent={}),
-            objects=tuple(parse_manifest(_part(record, str, "manifest", absent=""))),
+            objects=_objects_of(_part(record, str, "manifest", absent="")),
             labels=dict(dig(secret, "metadata", "labels") or {}),
             server_side=record.get("apply_method") == "ssa",
             description=_part(record, str, "info", "description", absent=""),
@@ -182,6 +182,12 @@ def status_patch(release: Release, status: str, description: str) -> Json:
     record = unpack_record(release.payload)
     record["info"] |= {"status": status, "description": description}
     return {"metadata": {"labels": {"status": status}}, "data": {"release": pack_record(record)}}
+
+
+@lru_cache(maxsize=4)
+def _objects_of(manifest: str) -> tuple[Json, ...]:
+    """The clusters of one Fleet have the same manifest, so it is parsed and held once. Do not change the objects."""
+    return tuple(parse_manifest(manifest))
 
 
 def _part(source: Json, kind: type, *path: str, absent: Any = None) -> Any:

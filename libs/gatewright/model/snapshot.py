@@ -1,16 +1,16 @@
 """Folds changes and markers into a snapshot of one cluster, and knows which kinds are synced."""
 
-from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gatewright.model.events import Change, Key, KindStatus, Marker, Position, SyncState, checksum_term
+from gatewright.model.events import Change, Key, KindStatus, Marker, SyncState, checksum_term
 from gatewright.model.kind import Kind
 from gatewright.model.objects import Json
 
 MISSED_HEARTBEATS = 3
 _UNANNOUNCED_EPOCHS = 4
+_RETIRED_EPOCHS = 16
 
 
 class Delta(NamedTuple):
@@ -36,7 +36,7 @@ _KNOWN = {"synced": Sync("synced"), "absent": Sync("absent")}
 _INCOMPLETE = Sync("syncing", "events are missing and were asked for again")
 
 
-@dataclass
+@dataclass(slots=True)
 class _Listing:
     """One epoch of one kind."""
 
@@ -65,7 +65,7 @@ class _Listing:
             self.checksum += checksum_term(key, change.serial)
         return True
 
-    def advance(self, position: Position) -> None:
+    def advance(self, position: Change | KindStatus) -> None:
         self.head = max(self.head, (position.serial, position.count, position.checksum))
 
     def forget_deletions(self) -> None:
@@ -87,7 +87,7 @@ class _KindView:
         self.listing = _Listing()
         self.shown = self.listing.objects  # the last whole listing stays on show until the new one adds up
         self.unannounced: dict[str, _Listing] = {}
-        self.retired: deque[str] = deque(maxlen=16)
+        self.retired: tuple[str, ...] = ()
 
     def apply(self, change: Change) -> list[Delta]:
         if change.epoch != self.epoch:
@@ -106,7 +106,7 @@ class _KindView:
     def mark(self, kind: str, status: KindStatus) -> list[Delta]:
         self.status = status
         if status.epoch and status.epoch != self.epoch and status.epoch not in self.retired:
-            self.retired.append(self.epoch)
+            self.retired = (*self.retired, self.epoch)[-_RETIRED_EPOCHS:]
             self.epoch = status.epoch
             self.listing = self.unannounced.pop(status.epoch, _Listing())
         if not self.epoch:
