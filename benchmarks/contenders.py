@@ -13,6 +13,7 @@ from tests.rig import commits
 ONE_PROCESS = "serve all"
 SEPARATE = "separate"
 OURS = (ONE_PROCESS, SEPARATE)
+WITH_TRAFFIC = "Gatewright"  # deployed by its chart, on a node with real proxies
 SECOND = "-2"  # ends the name of a second replica
 
 

@@ -8,6 +8,16 @@ from benchmarks.targets import TARGETS, View, verdict
 
 # Title and unit, in the order shown. Writes and revisions are in the JSON for every scenario.
 _FIGURES = {
+    "upgrades.good_lost": ("A good upgrade of three Gateways: requests lost", ""),
+    "upgrades.good_sent": ("... sent", ""),
+    "upgrades.good_s": ("... its length", "s"),
+    "upgrades.bad_lost": ("A change that hides their namespace: requests lost", ""),
+    "upgrades.bad_sent": ("... sent", ""),
+    "upgrades.refusal_s": ("... to the refusal", "s"),
+    "upgrades.many_refusal_s": ("... the same among 20 Gateways", "s"),
+    "upgrades.drain_lost": ("A drain of their node: requests lost", ""),
+    "upgrades.drain_sent": ("... sent", ""),
+    "upgrades.first_request_s": ("Class created, to the first served request", "s"),
     "deleted.ms": ("istiod deleted, to recreated", "ms"),
     "deleted.writes": ("... writes", ""),
     "gateways.none_ms": ("istiod deleted again and again, with no Gateway", "ms"),
@@ -53,22 +63,14 @@ _FIGURES = {
     "fleet.each_own_cpu_ms": ("... idle processor time, without NATS", "ms"),
     "replicas.each_rss": ("With two replicas: memory in each, for each further cluster (RSS)", "MiB"),
     "replicas.each_own_cpu_ms": ("... idle processor time in each", "ms"),
-    "upgrades.good_lost": ("A good upgrade of three Gateways: requests lost", ""),
-    "upgrades.good_sent": ("... sent", ""),
-    "upgrades.good_s": ("... its length", "s"),
-    "upgrades.bad_lost": ("A change that hides their namespace: requests lost", ""),
-    "upgrades.bad_sent": ("... sent", ""),
-    "upgrades.refusal_s": ("... to the refusal, which should take under 20 s", "s"),
-    "upgrades.many_refusal_s": ("The same among 20 Gateways: to the refusal", "s"),
 }
 
 
 def markdown(results: Results, names: Sequence[str]) -> str:
     shapes = [name for name in names if name in OURS]
     baseline = next((name for name in names if name not in OURS), "")
-    parts = [_figures(results, names)]
-    if on_the_node := list(results.samples.get("upgrades.good_lost", ())):
-        parts.append(_figures(results, on_the_node))
+    on_the_node = list(results.samples.get("upgrades.good_lost", ()))
+    parts = [_figures(results, each) for each in (on_the_node, names) if each]
     if floor := results.of("floor.ms", "floor"):
         parts.append(f"The floor, one bare write seen on a watch, is {summary(floor, 'ms')}.")
     if shapes:

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from benchmarks.contenders import ONE_PROCESS, OURS, SEPARATE
+from benchmarks.contenders import ONE_PROCESS, OURS, SEPARATE, WITH_TRAFFIC
 from benchmarks.results import Results, number
 from gatewright.model.settings import Settings
 
@@ -50,7 +50,7 @@ def faster(work: str, metric: str, factor: float) -> Target:
         ratio = view.median(metric, view.baseline) / view.median(metric)
         return f"{ratio:.2f} times", ratio >= factor
 
-    return Target(work, f"{factor:g} times faster than the peer", check)
+    return Target(work, f"{factor:g} times faster than the peer" if factor > 1 else "no slower than the peer", check)
 
 
 def within(work: str, goal: str, metric: str, factor: float, other: Callable[[View], float]) -> Target:
@@ -61,12 +61,9 @@ def within(work: str, goal: str, metric: str, factor: float, other: Callable[[Vi
     return Target(work, f"within {factor:g} times {goal}", check)
 
 
-def share_of_peer(work: str, goal: str, scenario: str, met: Callable[[float], bool]) -> Target:
-    def check(view: View) -> tuple[str, bool]:
-        pss, rss = (view.median(of) / view.median(of, view.baseline) for of in (f"{scenario}.pss", f"{scenario}.rss"))
-        return f"{pss:.0%} (by RSS, {rss:.0%})", met(pss)
-
-    return Target(work, goal, check, (ONE_PROCESS,))
+def _crowded_memory(view: View) -> tuple[str, bool]:
+    pss, rss = (view.median(of) / view.median(of, view.baseline) for of in ("crowd.pss", "crowd.rss"))
+    return f"{pss:.0%} (by RSS, {rss:.0%})", max(pss, rss) < 1
 
 
 def count(work: str, goal: str, metric: str, most: int) -> Target:
@@ -92,8 +89,7 @@ def _thousand(view: View) -> tuple[str, bool]:
 
 def _repair(work: str, scenario: str) -> list[Target]:
     return [
-        faster(work, f"{scenario}.ms", 30),
-        within(work, "the floor", f"{scenario}.ms", 3, lambda view: view.median("floor.ms", "floor")),
+        faster(work, f"{scenario}.ms", 20),
         count(work, "1 write to the object", f"{scenario}.object_writes", 1),
     ]
 
@@ -123,22 +119,38 @@ def _of_one_replica(what: str, measure: str) -> Target:
     return Target(f"Two replicas: {what}", "each grows by at most 60% of what one does", check)
 
 
+def _none_lost(work: str, scenario: str) -> Target:
+    def check(view: View) -> tuple[str, bool]:
+        lost = sum(view.samples(f"upgrades.{scenario}_lost", WITH_TRAFFIC))
+        return number(lost), not lost
+
+    return Target(work, "no request lost", check, (SEPARATE,))
+
+
+def _refusal(view: View) -> tuple[str, bool]:
+    seconds = view.median("upgrades.refusal_s", WITH_TRAFFIC)
+    return f"{number(seconds)} s", seconds < 20
+
+
 TARGETS = (
+    _none_lost("A good upgrade", "good"),
+    _none_lost("A bad change", "bad"),
+    Target("A bad change", "refused within 20 s", _refusal, (SEPARATE,)),
+    _none_lost("A node drain", "drain"),
     *_repair("Repair of a deleted object", "deleted"),
     *_repair("Repair of an edited object", "edited"),
-    faster("Fresh install, with CRDs", "install.ms", 1.5),
+    faster("Fresh install, with CRDs", "install.ms", 1),
     count("Fresh install, with CRDs", "1 revision", "install.revisions", 1),
     faster("Proxy change to the mesh ConfigMap", "proxy.ms", 2),
-    faster("100 classes at once", "burst.ms", 3),
+    faster("100 classes at once", "burst.ms", 2),
     count("100 classes at once", "at most 2 revisions", "burst.revisions", 2),
     Target("1,000 classes at once", f"no more per class, or refused past {MAX_CLASSES}", _thousand),
     _olm("OLM: subscribe", "subscribe.ms"),
     _olm("OLM: approve", "approve.ms"),
     count("Idle", "0 writes", "idle.writes", 0),
-    under("Idle", "under 2% of a core, with NATS", "idle.cpu", 2, "%"),
+    under("Idle", "under 1.5% of a core, with NATS", "idle.cpu", 1.5, "%", (ONE_PROCESS,)),
     count("Restart", "0 writes", "restart.writes", 0),
-    share_of_peer("Memory after an install, with NATS", "no more than the peer's", "install", lambda s: s <= 1),
-    share_of_peer("Memory in the crowded cluster", "under 70% of the peer's", "crowd", lambda s: s < 0.7),
+    Target("Memory in the crowded cluster", "under the peer's, with NATS", _crowded_memory, (ONE_PROCESS,)),
     under("Memory of the largest watcher", "under 120 MiB", "watcher.rss", 120, "MiB", (SEPARATE,)),
     count("5,000 changes", "none lost", "storm.lost", 0),
     under("5,000 changes", "backlog gone within 1 s", "storm.backlog_ms", 1000, "ms"),

@@ -1,4 +1,4 @@
-"""Upgrades under load on the traffic suite's node: Gatewright, and then a plain `helm upgrade` of the same release.
+"""What users feel, on the traffic suite's node: with Gatewright, and then with plain Helm on the same release.
 
 `tests/traffic/run benchmark` runs it under pytest, whose fixtures make the node. The samples go to GATEWRIGHT_SAMPLES.
 """
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import orjson
 
+from benchmarks.contenders import WITH_TRAFFIC
 from benchmarks.results import Results
 from gatewright.model.objects import merge
 from tests.deployment.chart import NAMESPACE
@@ -25,7 +26,7 @@ OLD, NEW = supplies.VERSIONS
 MANY = 20  # 100 real proxies are more than a machine with two cores and 23 GB can run
 REFUSALS = 3
 WATCHED_SECONDS = 30  # of a bad plain upgrade, which nothing undoes
-OURS, PLAIN = "Gatewright", "helm upgrade"
+OURS, PLAIN = WITH_TRAFFIC, "plain Helm"
 
 _DEFAULTS = {"soak": "30s", "batch": "25%"}
 
@@ -33,7 +34,7 @@ _DEFAULTS = {"soak": "30s", "batch": "25%"}
 def test_upgrades(stage: Stage, build: Callable[[], Release]) -> None:
     results = Results(Path(os.environ["GATEWRIGHT_SAMPLES"]))
     stage.deploy(build())
-    stage.make_class()
+    _first_request(stage, results)
     stage.release.wait_ready()
     shops = Shops(stage)
     try:
@@ -43,6 +44,26 @@ def test_upgrades(stage: Stage, build: Callable[[], Release]) -> None:
         _among_many(shops, results)
     finally:
         results.end_turn()
+
+
+def _first_request(stage: Stage, results: Results) -> None:
+    began = time.monotonic()
+    stage.make_class()
+    first = stage.site("first")
+    first.wait_serving()
+    results.add("upgrades.first_request_s", OURS, time.monotonic() - began)
+    first.delete()
+
+
+def _drain(shops: Shops, results: Results, contender: str) -> None:
+    """There is one node, so every proxy and istiod is on it. Their replacements may return to it."""
+    proxies, istiod = shops.wait_settled(), shops.stage.wait_istiod(1)
+    with shops.load(f"a drain with {contender}") as loads:
+        shops.stage.evict([*proxies, *istiod])
+        shops.stage.wait_istiod(1, without=istiod)
+        for each in shops.sites:
+            each.wait_settled(without=proxies)
+    _count(results, "drain", contender, loads)
 
 
 def _ours(shops: Shops, results: Results) -> None:
@@ -56,6 +77,7 @@ def _ours(shops: Shops, results: Results) -> None:
         for _ in range(REFUSALS):
             results.add("upgrades.refusal_s", OURS, _refusal(shops))
     _count(results, "bad", OURS, loads)
+    _drain(shops, results, OURS)
 
 
 def _refusal(shops: Shops) -> float:
@@ -83,10 +105,11 @@ def _among_many(shops: Shops, results: Results) -> None:
 
 
 def _plain(shops: Shops, results: Results) -> None:
-    """With Gatewright stopped, and without its drain. The Gateways keep their two pods."""
+    """With Gatewright stopped, and without its drain and budgets. The Gateways keep their two pods."""
     node, installer = shops.stage.node, ("scale", "-n", NAMESPACE, "deployment/gatewright-installer")
     node.kubectl(*installer, "--replicas=0")
     until("the installer to stop", lambda: not shops.stage.release.pods("=installer"))
+    node.kubectl("delete", "poddisruptionbudgets", "--all", "-n", site.NAMESPACE)
     ours = orjson.loads(node.helm("get", "values", RELEASE, "-n", OPERAND_NAMESPACE, "-o", "json"))
     scaled = ours["gatewayClasses"][DEFAULT_CLASS]["horizontalPodAutoscaler"]
     values = ours | {"gatewayClasses": {DEFAULT_CLASS: {"horizontalPodAutoscaler": scaled}}}
@@ -106,6 +129,7 @@ def _plain(shops: Shops, results: Results) -> None:
         upgrade(NEW, {})
         results.add("upgrades.good_s", PLAIN, time.monotonic() - began)
     _count(results, "good", PLAIN, loads)
+    _drain(shops, results, PLAIN)
     with shops.load("a bad plain upgrade") as loads:
         upgrade(NEW, HIDDEN, rolls=False)
         time.sleep(WATCHED_SECONDS)

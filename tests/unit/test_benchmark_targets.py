@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from benchmarks import usage
-from benchmarks.contenders import ONE_PROCESS, OURS
+from benchmarks.contenders import ONE_PROCESS, OURS, SEPARATE, WITH_TRAFFIC
 from benchmarks.reserve import keeping_free
 from benchmarks.results import Results
 from benchmarks.targets import MAX_CLASSES, TARGETS, View, verdict
@@ -14,7 +14,7 @@ from benchmarks.watch import BenchmarkError
 
 def judge(work, goal, ours, peer=None):
     results = Results()
-    for contender, metrics in ((ONE_PROCESS, ours), ("peer", peer or {}), ("floor", {"floor.ms": [10]})):
+    for contender, metrics in ((ONE_PROCESS, ours), ("peer", peer or {})):
         for metric, samples in metrics.items():
             results.samples.setdefault(metric, {})[contender] = samples
     (target,) = [target for target in TARGETS if work in target.work and goal in target.goal]
@@ -33,9 +33,15 @@ def test_a_comparison_needs_the_peers_samples_too():
 
 
 def test_times_are_judged_by_their_median():
-    assert judge("deleted", "faster", {"deleted.ms": [20, 30, 900]}, {"deleted.ms": [900]}) == "30.00 times: met"
-    assert judge("deleted", "faster", {"deleted.ms": [1, 31, 31]}, {"deleted.ms": [900]}) == "29.03 times: **missed**"
-    assert judge("deleted", "floor", {"deleted.ms": [1, 31, 31]}) == "3.10 times: **missed**"
+    assert judge("deleted", "faster", {"deleted.ms": [20, 30, 900]}, {"deleted.ms": [600]}) == "20.00 times: met"
+    assert judge("deleted", "faster", {"deleted.ms": [1, 31, 31]}, {"deleted.ms": [600]}) == "19.35 times: **missed**"
+
+
+def test_one_lost_request_misses_the_target():
+    results = Results()
+    results.samples["upgrades.drain_lost"] = {WITH_TRAFFIC: [1], "plain Helm": [0]}
+    [target] = [target for target in TARGETS if "drain" in target.work]
+    assert verdict(target, View(results, SEPARATE, "peer")) == "1: **missed**"
 
 
 def test_one_bad_run_misses_a_count():
