@@ -95,7 +95,7 @@ class Leases:
 
     async def run(self) -> None:
         follow = self._bus.follow(subjects.LEASES, subjects.leases(self._bus.name), self._on_key, self._on_synced)
-        await first_of(follow, self._members.keep_alive(), self._keep_share())
+        await first_of(follow, self._members.keep_alive(self._at_work), self._keep_share())
 
     @asynccontextmanager
     async def hold(self, cluster: str) -> AsyncIterator[Lease]:
@@ -123,6 +123,9 @@ class Leases:
     @property
     def _stopping(self) -> bool:
         return any(lease.lost.is_set() for lease in self.held.values())
+
+    def _at_work(self) -> bool:
+        return any(lease.busy for lease in self.held.values())
 
     def _own_record(self) -> Member:
         return self._describe().model_copy(update={"wants": self._wants, "leads": len(self.held)})

@@ -109,7 +109,7 @@ class Members:
             return await link.call(link.leases.update(_in_bucket(key), body, sequence), self._term / 3)
         return None
 
-    async def keep_alive(self) -> NoReturn:
+    async def keep_alive(self, at_work: Callable[[], bool]) -> NoReturn:
         unanswered_on: Link | None = None
         while True:
             link = await self._bus.next_link()
@@ -134,7 +134,9 @@ class Members:
             self._sequence, self._deadline = sequence, began + self._term * _SAFE_SHARE
             self._renewed_on, unanswered_on = link, None
             self._renewed.set()
-            await wait_up_to(self.renew_now, until_next_tick(self._term / 3, after=began))
+            # A late renewal does harm only if a standby may take over, or if it interrupts Helm.
+            period = self._term / (3 if self.others() or at_work() else 2)
+            await wait_up_to(self.renew_now, until_next_tick(period, after=began))
             if (too_soon := began + 0.02 - time.monotonic()) > 0:
                 await asyncio.sleep(too_soon)
 

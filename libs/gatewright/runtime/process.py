@@ -19,7 +19,7 @@ from gatewright.model.errors import GatewrightError
 from gatewright.model.gates import unknown_gates
 from gatewright.model.redact import redact_tree
 from gatewright.model.settings import Settings, split_address
-from gatewright.model.tasks import stop
+from gatewright.model.tasks import stop, until_next_tick, wait_up_to
 from gatewright.runtime import VERSION
 from gatewright.runtime.logs import configure_logs
 from gatewright.runtime.service import Service
@@ -51,10 +51,19 @@ def listen(address: str) -> socket.socket:
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.ending = asyncio.Event()
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Signals are ours: leases are given up before HTTP stops."""
         yield
+
+    async def main_loop(self) -> None:
+        """uvicorn's own loop wakes ten times a second, more often than all the services together."""
+        while not await self.on_tick(0) and not await wait_up_to(self.ending, until_next_tick(1)):
+            pass
 
 
 async def _run(settings: Settings, factories: Sequence[Callable[[Settings], Service]], listener: socket.socket) -> int:
@@ -83,7 +92,7 @@ async def _run(settings: Settings, factories: Sequence[Callable[[Settings], Serv
     for task in done - {signalled}:
         log.error("a task ended; exiting", task=task.get_name(), exc_info=task.cancelled() or task.exception())
     await stop([signalled, *tasks.values()])
-    server.should_exit = True
+    server.ending.set()
     await asyncio.wait([http])
     log.info("stopped")
     return 0 if done == {signalled} else 1
