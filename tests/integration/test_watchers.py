@@ -322,6 +322,23 @@ def test_sigterm_hands_the_lease_to_the_standby_and_every_log_line_is_json(clust
     assert "error" not in {line["level"] for line in lines}
 
 
+def test_a_watcher_that_stalls_past_its_term_goes_on_without_publishing_all_again(cluster, start, published):
+    watcher = start(lease_seconds=2)
+    cluster.make_class("before-the-stall")
+    wait_for(lambda: "before-the-stall" in published.objects("gatewayclass"))
+    epoch = published.wait_state("gatewayclass", "synced")["epoch"]
+
+    watcher.freeze()
+    try:
+        cluster.make_class("during-the-stall")
+        stays(lambda: "during-the-stall" not in published.objects("gatewayclass"), 2)
+    finally:
+        watcher.thaw()
+
+    wait_for(lambda: "during-the-stall" in published.objects("gatewayclass"))
+    assert published.status("gatewayclass")["epoch"] == epoch
+
+
 def test_after_a_wipe_of_nats_and_a_restart_of_the_api_server_all_is_published_again(
     cluster, steady, published, module_bus
 ):
