@@ -258,7 +258,7 @@ class Simulation:
         bus.answer = lambda *_: asyncio.Event().wait()
         bus.history = Bus(SETTINGS, "installer").history
         cluster = Cluster(SETTINGS.cluster_name, SETTINGS, mirror, self.kube, read_only=False)
-        lease = Lease(cluster.name, SimpleNamespace(valid=lambda: True))
+        lease = Lease(cluster.name, lambda: True)
         self.installer = ClusterInstaller(cluster, self.kube, bus, identity, lease, SETTINGS, ModelCharts(), self.slots)
 
         async def run(installer):

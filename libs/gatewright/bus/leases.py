@@ -10,7 +10,7 @@ import math
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
-from typing import NoReturn, Protocol
+from typing import NoReturn
 
 import structlog
 
@@ -27,24 +27,18 @@ log = structlog.get_logger()
 _CLAIM_PAUSE = 10  # times as long as the claim took, which shows how busy the event loop is
 
 
-class Membership(Protocol):
-    def valid(self) -> bool: ...
-
-    async def until_valid(self) -> None: ...
-
-
 class Lease:
     """It is suspended while a renewal is late, and lost once another process has the cluster."""
 
-    def __init__(self, cluster: str, membership: Membership) -> None:
+    def __init__(self, cluster: str, valid: Callable[[], bool], renewed: asyncio.Event | None = None) -> None:
         self.cluster = cluster
         self.lost = asyncio.Event()
         self.busy = 0  # tasks at work
-        self._membership = membership
+        self._valid, self._renewed = valid, renewed
 
     @property
     def valid(self) -> bool:
-        return not self.lost.is_set() and self._membership.valid()
+        return not self.lost.is_set() and self._valid()
 
     def check(self) -> None:
         """Call before each write."""
@@ -53,7 +47,9 @@ class Lease:
 
     async def resumed(self) -> None:
         """Like `check`, but waits while the lease is only suspended."""
-        await self._membership.until_valid()
+        while self._renewed and not self._valid():
+            self._renewed.clear()
+            await self._renewed.wait()
         self.check()
 
     @contextmanager
@@ -244,7 +240,7 @@ class Leases:
             began = time.monotonic()
             won = await self._write_key(key, known.sequence if known else 0, cluster)
             if won and identity == self._members.identity and not granted.done():
-                self.held[cluster] = lease = Lease(cluster, self._members)
+                self.held[cluster] = lease = Lease(cluster, self._members.valid, self._members.renewed)
                 del self._waiting[cluster], self._free_since[cluster]
                 granted.set_result(lease)
                 self.moved.set()

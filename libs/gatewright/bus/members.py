@@ -42,13 +42,12 @@ class Seen:
 class Members:
     def __init__(self, bus: Bus, term: float, describe: Callable[[], Member], on_end: Callable[[str], None]) -> None:
         """`on_end` hears why this process's membership ended. It joins again under another identity."""
-        self.changed, self.renew_now = asyncio.Event(), asyncio.Event()
+        self.changed, self.renew_now, self.renewed = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._bus, self._term, self._describe, self._on_end = bus, term, describe, on_end
         self._seen: dict[str, Seen] = {}  # by key
         self._process = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self._sessions, self._sequence, self._deadline = 0, 0, 0.0
         self._renewed_on: Link | None = None
-        self._renewed = asyncio.Event()
 
     @property
     def identity(self) -> str:
@@ -58,11 +57,6 @@ class Members:
         # A new connection may be to a wiped server, where another process leads already.
         link = self._renewed_on
         return link is not None and not link.closed.is_set() and time.monotonic() < self._deadline
-
-    async def until_valid(self) -> None:
-        while not self.valid():
-            self._renewed.clear()
-            await self._renewed.wait()
 
     def is_mine(self, member: Member) -> bool:
         """Under this identity or an earlier one."""
@@ -133,7 +127,7 @@ class Members:
                 self.changed.set()
             self._sequence, self._deadline = sequence, began + self._term * _SAFE_SHARE
             self._renewed_on, unanswered_on = link, None
-            self._renewed.set()
+            self.renewed.set()
             # A late renewal does harm only if a standby may take over, or if it interrupts Helm.
             period = self._term / (3 if self.others() or at_work() else 2)
             await wait_up_to(self.renew_now, until_next_tick(period, after=began))
