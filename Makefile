@@ -8,7 +8,7 @@ BIN := $(if $(filter /%,$(VENV)),,$(CURDIR)/)$(VENV)/bin
 RUN := PATH="$(BIN):$$PATH"
 INSTALL := "$(BIN)/python" -m pip install -qq --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: help run test test-slow lint test-faults test-olm test-deployment test-traffic test-conformance bench soak
+.PHONY: help run test test-slow lint test-faults test-olm test-deployment test-traffic test-conformance bench soak soak-traffic
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-17s %s\n", $$1, $$2}' Makefile
@@ -48,6 +48,9 @@ bench: $(VENV)/.dev ## The benchmarks
 
 soak: $(VENV)/.dev ## Random faults for a long time
 	$(RUN) python -m tests.faults.soak $(ARGS)
+
+soak-traffic: $(VENV)/.dev ## 20 minutes of good and bad upgrades under real traffic; needs root on Debian
+	$(RUN) tests/traffic/run soak $(ARGS)
 
 $(VENV)/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
