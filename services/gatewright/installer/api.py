@@ -147,7 +147,7 @@ class Reader:
     async def go_back(self) -> None:
         """Runs Helm for the last good release, as the installer would."""
         context = self._context
-        for _ in ("the unlocking", "the run"):
+        for _ in range(2):  # the first step may only unlock the release
             inputs = await self.read(await self.list())
             if (desired := inputs.desired(context.settings)) and (step := way_back(desired, inputs)):
                 await run_helm_step(step, context.kube, context, Lease(context.cluster, lambda: True))

@@ -99,11 +99,8 @@ class Controller(Generic[Inputs]):
 
     async def read_installation(self, observed: Observed) -> Json | None:
         """The bus has only a part of its spec."""
-        seen, known, kube = (
-            observed.get(INSTALLATION, self.context.cluster),
-            self._installation,
-            self.context.management,
-        )
+        seen = observed.get(INSTALLATION, self.context.cluster)
+        known, kube = self._installation, self.context.management
         # One that points at another cluster says nothing about this one, whatever its name.
         if seen is None or (secret_name(seen) and not self.context.hosted):
             return await self._read_kept()

@@ -112,7 +112,7 @@ class Journal:
             return
         self._looked_back = True
         # OpenShift's controller writes the other conditions too.
-        for each in (each for each in desired.classes if condition_of(each, "ControllerReady")):
+        for each in (each for each in desired.classes if condition_of(each, READY)):
             for type_ in CLASS_CONDITIONS:
                 with suppress(KeyError, ValueError):
                     since = parse_timestamp(condition_of(each, type_)["lastTransitionTime"])

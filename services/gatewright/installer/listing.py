@@ -47,7 +47,10 @@ async def confirmed(context: Context, watched: Watched, scopes: Collection[Scope
     fresh = {scope.kind.key: dict(watched[scope.kind.key]) for scope in asked}
     for scope, found in zip(asked, await asyncio.gather(*(list_scope(context, each) for each in asked)), strict=True):
         objects = fresh[scope.kind.key]
-        objects.pop((scope.namespace, scope.name), None) if scope.name else objects.clear()
+        if scope.name:
+            objects.pop((scope.namespace, scope.name), None)
+        else:
+            objects.clear()
         objects.update(found or {})
     # Whether a deletion waits rests on the Gateways.
     going = (*fresh.get(GATEWAY_CLASS.key, {}).values(), fresh[INSTALLATION.key].get(("", context.cluster)))

@@ -6,9 +6,10 @@ from gatewright.model.objects import Json, Ref, digest, timestamp
 from gatewright.model.reports import HistoryEntry
 
 _MESSAGE_LIMIT = 1024
+_REPORTER = "gatewright"
 
 
-def event_for(envelope: Envelope[HistoryEntry], reporter: str) -> Json | None:
+def event_for(envelope: Envelope[HistoryEntry]) -> Json | None:
     """Its name comes from the entry's id, so an entry that is delivered twice makes one Event."""
     entry, subject = envelope.data, envelope.data.regarding
     if subject is None:
@@ -26,8 +27,8 @@ def event_for(envelope: Envelope[HistoryEntry], reporter: str) -> Json | None:
         "type": "Warning" if entry.warning else "Normal",
         "reason": entry.reason,
         "message": entry.message[:_MESSAGE_LIMIT],
-        "source": {"component": reporter},
-        "reportingComponent": reporter,
+        "source": {"component": _REPORTER},
+        "reportingComponent": _REPORTER,
         "firstTimestamp": when,
         "lastTimestamp": when,
         "count": 1,

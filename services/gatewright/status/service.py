@@ -120,7 +120,7 @@ class Status(Service):
                 fresh = time.time() - envelope.time.timestamp() < _EVENT_SECONDS
                 if fresh and not admitted:
                     continue
-                if fresh and (event := event_for(envelope, "gatewright")):
+                if fresh and (event := event_for(envelope)):
                     try:
                         await emit(kube, event)
                     except (Conflict, Forbidden, Invalid, NotFound) as error:

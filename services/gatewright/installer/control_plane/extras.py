@@ -61,7 +61,7 @@ def keep_tag_service(desired: Desired, observed: Inputs, *, wanted: bool) -> Out
     return ensure(observed, body, needs=in_namespace(desired))
 
 
-def remove_helm_modes(desired: Desired, observed: Inputs, why: str, needs: tuple[str, ...] = ()) -> Outcome:
+def remove_tag_and_records(desired: Desired, observed: Inputs, why: str, needs: tuple[str, ...] = ()) -> Outcome:
     tag = observed.live.get(desired.names.tag_service_ref)
     return _remove_ours(tag, why, needs) + remove_records(desired, observed, why, needs)
 
@@ -78,7 +78,7 @@ def remove_all(desired: Desired, observed: Inputs, needs: tuple[str, ...] = ()) 
     return (
         _remove_policy(desired, observed, why, needs)
         + combine(_remove_ours(each, why, needs) for each in guards)
-        + remove_helm_modes(desired, observed, why, needs)
+        + remove_tag_and_records(desired, observed, why, needs)
         + give(Uninstalling())
     )
 

@@ -1,6 +1,7 @@
 """Reads istiod's health from its Deployment and its pods."""
 
 from gatewright.health.pods import first_trouble
+from gatewright.installer.deployments import is_observed, status_count
 from gatewright.installer.observed import Observed
 from gatewright.installer.outcome import NOTHING, Outcome, Problem, blocked, give, ready
 from gatewright.installer.results import Incidents
@@ -9,23 +10,15 @@ from gatewright.model.objects import Json, Ref, condition_of, dig, generation_of
 from gatewright.model.reports import IstiodHealth
 
 
-def _count(deployment: Json | None, field: str) -> int:
-    return int(dig(deployment, "status", field, default=0))
-
-
-def is_observed(deployment: Json | None) -> bool:
-    """Whether its status is about its present spec."""
-    return deployment is not None and _count(deployment, "observedGeneration") >= generation_of(deployment)
-
-
 def is_available(deployment: Json | None) -> bool:
-    return _count(deployment, "availableReplicas") > 0
+    return status_count(deployment, "availableReplicas") > 0
 
 
 def is_rolled_out(deployment: Json | None) -> bool:
     """Available, with no pod of an earlier template left."""
-    updated = _count(deployment, "updatedReplicas")
-    return is_observed(deployment) and is_available(deployment) and 0 < updated >= _count(deployment, "replicas")
+    updated = status_count(deployment, "updatedReplicas")
+    all_updated = updated > 0 and updated >= status_count(deployment, "replicas")
+    return is_observed(deployment) and is_available(deployment) and all_updated
 
 
 def stall(deployment: Json | None) -> str:
@@ -54,12 +47,12 @@ def health(deployment: Json | None) -> IstiodHealth | None:
         return None
     wanted = int(dig(deployment, "spec", "replicas", default=1))
     containers = dig(deployment, "spec", "template", "spec", "containers", default=[{}])
-    earlier = max(0, _count(deployment, "replicas") - _count(deployment, "updatedReplicas"))
+    earlier = max(0, status_count(deployment, "replicas") - status_count(deployment, "updatedReplicas"))
     return IstiodHealth(
         wanted=wanted,
-        available=_count(deployment, "availableReplicas"),
+        available=status_count(deployment, "availableReplicas"),
         earlier=earlier,
-        rolling=not is_observed(deployment) or wanted != _count(deployment, "readyReplicas") or earlier > 0,
+        rolling=not is_observed(deployment) or wanted != status_count(deployment, "readyReplicas") or earlier > 0,
         image=containers[0].get("image", ""),
     )
 

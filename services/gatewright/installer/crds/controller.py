@@ -51,7 +51,8 @@ def reconcile(desired: Desired, observed: Inputs) -> Outcome:
         health[crd.name] = _health(crd, live, owner, wanted.chart, replaced=isinstance(state, states.Outdated))
     outcome = combine(work)
     applied = not any(isinstance(step, WriteCrd) for step in outcome.steps)
-    return outcome + _readiness(desired, observed.now, health) + give(CrdsApplied(wanted.chart.version * applied))
+    result = CrdsApplied(wanted.chart.version if applied else "")
+    return outcome + _readiness(desired, observed.now, health) + give(result)
 
 
 def _owners_at_rest(desired: Desired, observed: Inputs) -> Outcome:

@@ -7,7 +7,7 @@ from typing import assert_never
 from gatewright.helm.store import StoreError
 from gatewright.installer.cache import LiveCache
 from gatewright.installer.charts import ChartSummary
-from gatewright.installer.controller import Context, Controller
+from gatewright.installer.controller import COMMON_KINDS, Context, Controller
 from gatewright.installer.crds.inputs import LiveCrd
 from gatewright.installer.crds.owners import Owner, owner_of
 from gatewright.installer.crds.states import DIGEST_ANNOTATION, KEEP
@@ -128,7 +128,7 @@ def _write(
 
 class GatewayApi(Controller[Inputs]):
     name = "Gateway API's CRDs"
-    kinds = (GATEWAY_CLASS, GATEWAY, INSTALLATION, CRD)
+    kinds = (*COMMON_KINDS, CRD)
     reconcile = staticmethod(reconcile)
 
     def __init__(self, context: Context) -> None:

@@ -7,6 +7,7 @@ from functools import partial
 from gatewright.installer.dry_run.specimens import specimen
 from gatewright.installer.dry_run.trial import NAMED, Trial, cause_of, is_denial, is_malformed, lacks_the_right
 from gatewright.installer.steps import OverlayChange, key_of
+from gatewright.installer.usage import class_of
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import ApiError, Conflict, Forbidden, NotFound
 from gatewright.model.kinds import GATEWAY, OVERLAID
@@ -65,7 +66,7 @@ class _Run:
         if self.refusals:
             return
         self._gateways = {(namespace_of(g), name_of(g)): g for g in await self._kube.list_all(GATEWAY.ref())}
-        used = {dig(each, "spec", "gatewayClassName") for each in self._gateways.values()}
+        used = {class_of(each) for each in self._gateways.values()}
         for key in dict.fromkeys(each.key for each in changes if each.class_name in used):
             by_class = {each.class_name: each for each in changes if each.key == key}
             try:
@@ -90,7 +91,7 @@ class _Run:
 
     async def _try_on_a_live_object(self, by_class: dict[str, OverlayChange], obj: Json) -> None:
         gateway = self._gateways.get((namespace_of(obj), labels_of(obj).get(GATEWAY_NAME_LABEL, "")))
-        change, ref = by_class.get(dig(gateway, "spec", "gatewayClassName")), Ref.of(obj)
+        change, ref = by_class.get(class_of(gateway)), Ref.of(obj)
         if not (gateway and change) or is_deleting(obj) or len(self.refusals) >= NAMED:
             return
         if not change.after and change.key in ("horizontalPodAutoscaler", "podDisruptionBudget"):

@@ -56,13 +56,8 @@ class Executor:
         wake: Callable[[], None],
     ) -> None:
         self.retries, self.waits_for_slot, self.helm_running = Retries(shared.budget), False, False
-        self._controller, self._shared, self._causes, self._decide, self._wake = (
-            controller,
-            shared,
-            causes,
-            decide,
-            wake,
-        )
+        self._controller, self._shared, self._causes = controller, shared, causes
+        self._decide, self._wake = decide, wake
         self._kube = controller.context.kube.fenced(
             shared.lease.check, lambda text: log.warning("the API server warns", warning=text)
         )

@@ -16,12 +16,13 @@ from gatewright.installer.gateways.service_names import has_proxies, misnamed_de
 from gatewright.installer.observed import Observed
 from gatewright.installer.outcome import NOTHING, Outcome, Problem, combine, do, warn
 from gatewright.installer.steps import Scope
+from gatewright.installer.usage import class_of
 from gatewright.model import kinds
 from gatewright.model.admission import admission_refs
 from gatewright.model.installation import InstallationSpec
 from gatewright.model.kind import Kind
 from gatewright.model.names import HELD_REVISION, LABEL_VALUE_LIMIT, NAME_OVERRIDE, REVISION_LABEL
-from gatewright.model.objects import Json, dig, is_deleting, labels_of, name_of, place_of
+from gatewright.model.objects import Json, is_deleting, labels_of, name_of, place_of
 from gatewright.model.snapshot import Delta
 
 _NAMED_SINGLY = 10
@@ -145,7 +146,7 @@ def _keep_marks(gateway: Json, desired: Desired, observed: Observed, *, objected
 
 def _our_gateways(desired: Desired, observed: Observed) -> list[Json]:
     classes, gateways = {name_of(each) for each in desired.active}, observed.objects(kinds.GATEWAY)
-    return [each for each in gateways if dig(each, "spec", "gatewayClassName") in classes and not is_deleting(each)]
+    return [each for each in gateways if class_of(each) in classes and not is_deleting(each)]
 
 
 class Gateways(Controller[Observed]):

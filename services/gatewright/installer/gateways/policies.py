@@ -5,6 +5,7 @@ from gatewright.installer.ensure import POLICY_PARTS, ensure, remove
 from gatewright.installer.observed import Observed
 from gatewright.installer.outcome import NOTHING, Outcome, combine, warn
 from gatewright.installer.steps import Scope
+from gatewright.installer.usage import class_of
 from gatewright.model.gates import Gate
 from gatewright.model.kinds import GATEWAY, GATEWAY_CLASS, GATEWAY_POLICY
 from gatewright.model.names import GATEWAY_NAME_LABEL, LABEL_VALUE_LIMIT, ROLE_LABEL
@@ -73,7 +74,7 @@ def _keep_policy(desired: Desired, observed: Observed, ref: Ref, gateway: Json) 
 def _let_go(desired: Desired, observed: Observed, policy: Json) -> Outcome:
     """A Gateway whose class is gone still carries traffic, so it keeps its policy until it goes itself."""
     name = labels_of(policy).get(desired.names.owning_gateway_label, "")
-    class_name = dig(observed.get(GATEWAY, name, namespace_of(policy)), "spec", "gatewayClassName", default="")
+    class_name = class_of(observed.get(GATEWAY, name, namespace_of(policy)))
     gateway_class = observed.get(GATEWAY_CLASS, class_name)
     if gateway_class is None or is_deleting(gateway_class):
         return NOTHING

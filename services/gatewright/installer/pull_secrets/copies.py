@@ -8,6 +8,7 @@ from gatewright.installer.ensure import ensure, remove
 from gatewright.installer.observed import Observed
 from gatewright.installer.outcome import NOTHING, Outcome, combine, warn
 from gatewright.installer.steps import CLASSES, key_of
+from gatewright.installer.usage import class_of
 from gatewright.model.kinds import GATEWAY, NAMESPACE, OPERAND_SECRET
 from gatewright.model.names import (
     INSTANCE_LABEL,
@@ -111,7 +112,7 @@ def _opted_in(desired: Desired, observed: Observed) -> set[str]:
 
 def _gateway_namespaces(desired: Desired, observed: Observed) -> set[str]:
     classes = set(desired.served)
-    ours = (each for each in observed.objects(GATEWAY) if dig(each, "spec", "gatewayClassName") in classes)
+    ours = (each for each in observed.objects(GATEWAY) if class_of(each) in classes)
     return set(map(namespace_of, ours)) - {desired.names.operand_namespace}
 
 

@@ -1,11 +1,9 @@
 """After a failure: the control plane goes back, and each Deployment is released once it has its old template."""
 
-from gatewright.installer.outcome import combine
 from gatewright.installer.rollout import shadows
 from gatewright.installer.rollout.members import marked_deployments
-from gatewright.installer.rollout.turn import Answer, Turn, set_mark
+from gatewright.installer.rollout.turn import Answer, Turn, release_all
 from gatewright.model.health_kinds import REHEARSAL_POD
-from gatewright.model.objects import place_of
 from gatewright.model.rollout import mark_of
 
 # Its owner may have edited a Gateway meanwhile, and then the old template never returns.
@@ -32,6 +30,6 @@ def go_back(turn: Turn) -> Answer:
         if each.mark and each.mark.stage in ("Released", "Moved") and not (each.is_rolled_out or each.is_paused)
     ]
     waits = [*(() if quiet else behind), *(() if turn.is_late("the way back") else rolling)]
-    work = (set_mark(each, None, f"released Deployment {place_of(each)}") for each in marked if each not in waits)
+    work = release_all(each for each in marked if each not in waits)
     stages = {each.place: ("GoingBack", "") for each in turn.members if each.deployment in rolling}
-    return Answer("RollingBack", "The Gateways are going back to their earlier proxies.", combine(work), stages=stages)
+    return Answer("RollingBack", "The Gateways are going back to their earlier proxies.", work, stages=stages)

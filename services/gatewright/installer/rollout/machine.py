@@ -17,10 +17,10 @@ from gatewright.installer.rollout.moving import move_gateways, upgrade_istiod
 from gatewright.installer.rollout.pausing import pause
 from gatewright.installer.rollout.rehearsing import after_the_rehearsal, rehearse, why_unrehearsed
 from gatewright.installer.rollout.states import BEFORE_THE_CHANGE, classify
-from gatewright.installer.rollout.turn import Answer, Turn, sentence, set_mark
+from gatewright.installer.rollout.turn import Answer, Turn, release_all, sentence
 from gatewright.installer.steps import HELM_KEY, key_of
 from gatewright.model.health_kinds import REHEARSAL_POD
-from gatewright.model.objects import digest, name_of, place_of, timestamp
+from gatewright.model.objects import digest, name_of, timestamp
 from gatewright.model.rollout import Finding, GatewayProgress, Rollout, read_rollout, rollout_config_map
 
 _NAMED, _LISTED, _ROWS, _PENDING = 5, 50, 200, 5000
@@ -73,10 +73,7 @@ def _at_rest(desired: Desired, inputs: Inputs, stored: Rollout | None, change: C
 
 
 def _tidy(desired: Desired, inputs: Inputs) -> Outcome:
-    marked = marked_deployments(desired, inputs)
-    return _sweep(inputs, set()) + combine(
-        set_mark(each, None, f"released Deployment {place_of(each)}") for each in marked
-    )
+    return _sweep(inputs, set()) + release_all(marked_deployments(desired, inputs))
 
 
 def _sweep(inputs: Inputs, needed: Set[str]) -> Outcome:
@@ -158,7 +155,7 @@ def _advanced(turn: Turn, answer: Answer) -> tuple[Rollout, str, str]:
     if not rollout.failure:
         new = new.changed(resumes=sorted(turn.change.resumes), **_findings(answer))
     if not new.is_active:
-        new = new.changed(paused=False, failure=new.failure * (new.phase == "Held"))
+        new = new.changed(paused=False, failure=new.failure if new.phase == "Held" else "")
     reason, why = _EVENTS.get(new.phase, ("", "")) if new.phase != rollout.phase else ("", "")
     return new, reason, why.format(new.summary)
 

@@ -7,13 +7,14 @@ from functools import cached_property
 from gatewright.health import pods
 from gatewright.health.board import deployment_of
 from gatewright.health.judge import Facts
+from gatewright.installer.deployments import is_observed, status_count
 from gatewright.installer.desired import Desired
 from gatewright.installer.observed import Observed
 from gatewright.installer.usage import class_of
 from gatewright.model.health_kinds import GATEWAY_POD
 from gatewright.model.kinds import GATEWAY, GATEWAY_DEPLOYMENT
 from gatewright.model.names import GATEWAY_NAME_LABEL, MANAGED_LABEL, ORDER_LABEL, PROXY_CONTAINER
-from gatewright.model.objects import Json, dig, generation_of, is_deleting, labels_of, list_at, namespace_of, place_of
+from gatewright.model.objects import Json, dig, is_deleting, labels_of, list_at, namespace_of, place_of
 from gatewright.model.rollout import Mark, is_marked, mark_of
 
 HASH_LABEL = "pod-template-hash"
@@ -75,7 +76,7 @@ class Member:
 
     @property
     def is_rolled_out(self) -> bool:
-        return not self.is_mid_roll and _count(self.deployment, "availableReplicas") >= self.facts.wanted_pods
+        return not self.is_mid_roll and status_count(self.deployment, "availableReplicas") >= self.facts.wanted_pods
 
     @property
     def new_pods(self) -> list[Json]:
@@ -83,12 +84,8 @@ class Member:
 
 
 def is_mid_roll(deployment: Json) -> bool:
-    behind = _count(deployment, "observedGeneration") < generation_of(deployment)
-    return behind or _count(deployment, "updatedReplicas") < _count(deployment, "replicas")
-
-
-def _count(deployment: Json, field: str) -> int:
-    return int(dig(deployment, "status", field, default=0))
+    has_old_pods = status_count(deployment, "updatedReplicas") < status_count(deployment, "replicas")
+    return has_old_pods or not is_observed(deployment)
 
 
 def hash_of(pod: Json) -> str:

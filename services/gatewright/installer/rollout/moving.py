@@ -6,10 +6,9 @@ from gatewright.installer.outcome import Outcome, combine
 from gatewright.installer.rollout import shadows
 from gatewright.installer.rollout.gate import Verdict, examine
 from gatewright.installer.rollout.members import Member, marked_deployments
-from gatewright.installer.rollout.turn import PROXY, Answer, Turn, set_mark
+from gatewright.installer.rollout.turn import PROXY, Answer, Turn, release_all, set_mark
 from gatewright.installer.usage import is_plain
 from gatewright.model.kinds import ISTIOD_POD
-from gatewright.model.objects import place_of
 from gatewright.model.rollout import Finding, Stage
 
 _SETTLE_SECONDS = 3  # for the proxies to hear from the new istiod, and for it to write the templates
@@ -74,8 +73,7 @@ def move_gateways(turn: Turn) -> Answer:
         return Answer("MovingGateways", _moving(turn), batch=[each.place for each in movers[:size]])
     if not moved and (waiting := _soak_in_place(turn, verdicts)):
         return waiting
-    work = combine(set_mark(each, None, f"released Deployment {place_of(each)}") for each in marked)
-    return Answer("MovingGateways", "The last Deployments are being released.", work)
+    return Answer("MovingGateways", "The last Deployments are being released.", release_all(marked))
 
 
 def _examine(turn: Turn, *, conditions: bool = True) -> dict[str, Verdict]:

@@ -129,9 +129,8 @@ def fault_of(turn: Turn, pod: Json) -> tuple[str, bool]:
 
 def _make(turn: Turn, member: Member, ref: Ref, istiod: Json | None) -> _Open | list[Finding]:
     source = Ref.of(member.deployment)
-    if (
-        istiod and member.is_mid_roll
-    ):  # its template is not the one that serves, and an earlier change may have broken it
+    # In mid-roll the Deployment's template is not the one that serves, and an earlier change may have broken it.
+    if istiod and member.is_mid_roll:
         source = source._replace(kind="ReplicaSet", name=f"{source.name}-{hash_of(member.ready[0])}")
     turn.questions.blueprints[source] = member.template
     if not (blueprint := turn.inputs.blueprints.get((source, member.template))):
@@ -175,8 +174,8 @@ def _judge(turn: Turn, member: Member, pod: Json) -> _Open | list[Finding]:
             f"start of {uid_of(pod)}", min(pods.STARTING_SECONDS, turn.desired.settings.upgrade_timeout_seconds)
         )
         return turn.finding(member, PROXY, f"{its} does not become ready") if late else _Open("Its shadow is starting.")
-    if not (old and new and new.at >= turn.since(f"life of {uid_of(pod)}")):
-        turn.since(f"life of {uid_of(pod)}")
+    started_at = turn.since(f"life of {uid_of(pod)}")
+    if not (old and new and new.at >= started_at):
         return _Open("Its shadow is being compared.")
     if new.error:
         return _Open(sentence(f"The shadow of Gateway {member.place} cannot be read: {new.error}"), True)

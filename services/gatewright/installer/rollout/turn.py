@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 from gatewright.health import pods
 from gatewright.installer.desired import Desired
 from gatewright.installer.ensure import patch
-from gatewright.installer.outcome import NOTHING, Outcome, do
+from gatewright.installer.outcome import NOTHING, Outcome, combine, do
 from gatewright.installer.results import Change
 from gatewright.installer.rollout.inputs import Inputs, Memory, Questions, Reading
 from gatewright.installer.rollout.members import Member, members
 from gatewright.model.kinds import ISTIOD_POD
-from gatewright.model.objects import Json, digest, is_deleting, name_of, text_at, uid_of
+from gatewright.model.objects import Json, digest, is_deleting, name_of, place_of, text_at, uid_of
 from gatewright.model.rollout import Finding, Mark, Phase, Rollout, with_mark
 
 T = TypeVar("T")
@@ -136,6 +136,11 @@ def _key(member: Member, subject: str) -> str:
 def set_mark(deployment: Json, mark: Mark | None, why: str, reason: str = "") -> Outcome:
     """It fails if the Deployment has changed, since a user may have paused it or begun a roll."""
     return do(patch(deployment, with_mark(deployment, mark), unchanged=True, why=why, reason=reason))
+
+
+def release_all(deployments: Iterable[Json]) -> Outcome:
+    """Takes our mark off each Deployment, which also ends a pause of ours."""
+    return combine(set_mark(each, None, f"released Deployment {place_of(each)}") for each in deployments)
 
 
 def sentence(text: str) -> str:

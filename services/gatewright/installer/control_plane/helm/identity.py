@@ -1,5 +1,6 @@
 """Keeps istiod's account and root CA in working order, which putting an object back does not do by itself."""
 
+from gatewright.health.pods import born
 from gatewright.installer.control_plane.inputs import Inputs
 from gatewright.installer.desired import Desired
 from gatewright.installer.ensure import ensure, patch
@@ -7,17 +8,7 @@ from gatewright.installer.outcome import NOTHING, Outcome, do
 from gatewright.installer.steps import key_of
 from gatewright.model.kinds import ISTIOD_POD
 from gatewright.model.names import INSTANCE_LABEL, OWN_PREFIX, ROLE_LABEL
-from gatewright.model.objects import (
-    Json,
-    Ref,
-    annotations_of,
-    dig,
-    is_deleting,
-    merge,
-    parse_timestamp,
-    text_at,
-    uid_of,
-)
+from gatewright.model.objects import Json, Ref, annotations_of, dig, is_deleting, merge, text_at, uid_of
 
 _TOKEN_SECONDS = 3600  # within this the kubelet renews a pod's token, which then names the new account
 _SOURCE = OWN_PREFIX + "source-uid"
@@ -34,7 +25,8 @@ def _keep_account(desired: Desired, observed: Inputs) -> Outcome:
     name = text_at(observed.live.get(desired.names.istiod_ref), "spec", "template", "spec", "serviceAccountName")
     account = observed.live.get(Ref("v1", "ServiceAccount", desired.names.operand_namespace, name))
     pods = (pod for pod in observed.objects(ISTIOD_POD) if not is_deleting(pod))
-    if not account or not any(_born(pod) < _born(account) > observed.now - _TOKEN_SECONDS for pod in pods):
+    is_recent = account and born(account) > observed.now - _TOKEN_SECONDS
+    if not (account and is_recent and any(born(pod) < born(account) for pod in pods)):
         return NOTHING
     return _restart(
         desired, observed, account, "its ServiceAccount was made again, and its pods' tokens name the old one"
@@ -69,10 +61,8 @@ def _keep_root(desired: Desired, observed: Inputs) -> Outcome:
 
 def _restart(desired: Desired, observed: Inputs, cause: Json, why: str) -> Outcome:
     """A rolling restart, once for each such object. Proxies go on serving meanwhile."""
-    deployment, mark = (
-        observed.live.get(desired.names.istiod_ref),
-        {f"{OWN_PREFIX}{cause['kind'].lower()}-uid": uid_of(cause)},
-    )
+    deployment = observed.live.get(desired.names.istiod_ref)
+    mark = {f"{OWN_PREFIX}{cause['kind'].lower()}-uid": uid_of(cause)}
     if not deployment or mark.items() <= annotations_of(dig(deployment, "spec", "template")).items():
         return NOTHING
     changes = {"spec": {"template": {"metadata": {"annotations": mark}}}}
@@ -81,7 +71,3 @@ def _restart(desired: Desired, observed: Inputs, cause: Json, why: str) -> Outco
 
 def _like(secret: Json, stub: Json) -> Json:
     return merge(stub, {"type": secret.get("type", "Opaque"), "data": secret.get("data") or {}})
-
-
-def _born(obj: Json) -> float:
-    return parse_timestamp(obj["metadata"]["creationTimestamp"])

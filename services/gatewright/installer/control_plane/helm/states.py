@@ -96,7 +96,6 @@ def classify(desired: Desired, observed: Inputs, target: Target | None, repairs:
     ):
         return OutOfSync(deploy) if deploy else InSync()
     deployment, patience = observed.live.get(desired.names.istiod_ref), desired.settings.upgrade_timeout_seconds
-    # Time in which we could not watch, or could not act, is no failure.
     # Time in which nobody could watch or repair is no failure of the release.
     deadline = max(last.deployed_at, observed.watched_since) + patience
     trouble = istiod.pod_trouble(observed, in_detail=True)

@@ -13,10 +13,11 @@ from gatewright.installer.control_plane.values.layers import helm_values, is_com
 from gatewright.installer.control_plane.values.proxy_pods import Configuration
 from gatewright.installer.control_plane.values.tls import TlsProfileError
 from gatewright.installer.control_plane.values.waiting import with_waiting_defaults
+from gatewright.installer.control_plane.versions import labelled
 from gatewright.installer.desired import Desired
 from gatewright.installer.outcome import NOTHING, Outcome, blocked
 from gatewright.model.gates import Gate
-from gatewright.model.objects import Json, digest, labels_of
+from gatewright.model.objects import Json, digest
 from gatewright.model.redact import redact
 from gatewright.model.release import Release
 from gatewright.model.versions import VersionError, is_exact, matches, minor, resolve
@@ -151,8 +152,8 @@ class TargetChooser:
         releases = [each for each in (self.observed.releases.deployed, self.observed.releases.good) if each]
         running = [release.version for release in releases]
         if not running:  # the records may be gone while istiod still runs
-            label = labels_of(self.observed.live.get(self.desired.names.istiod_ref)).get("app.kubernetes.io/version")
-            running = [f"v{label}"] if is_exact(f"v{label}") else []
+            label = labelled(self.desired, self.observed)
+            running = [label] if is_exact(label) else []
         if any(minor(wanted) == minor(version) for version in running):
             return ""
         red_hat = (

@@ -48,7 +48,7 @@ def uninstall(desired: Desired, observed: Inputs) -> Outcome:
             # The copy of the spec may be all that remembers the policy.
             return _free_classes(desired, (HELM_KEY, key_of(desired.names.kept_spec_ref)), waiting=False)
         case State.HANDING_BACK:
-            ours = extras.remove_helm_modes(desired, observed, "istiod is handed back", (HELM_KEY,))
+            ours = extras.remove_tag_and_records(desired, observed, "istiod is handed back", (HELM_KEY,))
             return ours + _free_classes(desired, (HELM_KEY,), waiting=False)
         case State.UNINSTALLING:
             work = _remove_release(desired, observed) + extras.remove_all(desired, observed, (HELM_KEY,))
@@ -72,10 +72,8 @@ def _remove_release(desired: Desired, observed: Inputs) -> Outcome:
         why = f"uninstalled istiod, since {'its Installation' if desired.leaving else 'the last class'} was deleted"
         return do(Uninstall(release=release, reason="Uninstalled", why=why, confirm=HELM_CONFIRMS))
     # Helm removes only what its last record lists, and nothing if its records are gone or damaged.
-    why, objects = (
-        "istiod is uninstalled",
-        (each for each in observed.live.values() if is_in_release(each, desired.names)),
-    )
+    why = "istiod is uninstalled"
+    objects = (each for each in observed.live.values() if is_in_release(each, desired.names))
     left = [*objects, *(observed.objects(HELM_RECORD) if observed.releases.error else ())]
     return combine(remove(each, why, needs=(HELM_KEY,), confirm=HELM_CONFIRMS) for each in left)
 

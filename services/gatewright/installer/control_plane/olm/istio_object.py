@@ -136,9 +136,13 @@ def _write(desired: Desired, observed: Inputs, live: Json | None, version: str) 
     return said + ensure(observed, body, whole=("/spec", _OWNERS), **how)
 
 
+def _configuration(istio: Json) -> Configuration:
+    return Configuration(text_at(istio, "spec", "version"), dig(istio, "spec", "values", default={}))
+
+
 def _staged(desired: Desired, observed: Inputs, live: Json, wanted: Configuration) -> tuple[Configuration, Outcome]:
     """What the object may hold now. The operator cannot go back, so nothing is ever good but what it holds."""
-    now = Configuration(text_at(live, "spec", "version"), dig(live, "spec", "values", default={}))
+    now = _configuration(live)
     lacking, aim = changes.differs(now, wanted), changes.identity(wanted)
     cause = changes.failure_of(observed.clearance, aim, desired.resumes) if lacking else ""
     aimed = now if cause else wanted
@@ -172,14 +176,14 @@ def _staged(desired: Desired, observed: Inputs, live: Json, wanted: Configuratio
 
 
 def _values(desired: Desired, observed: Inputs, live: Json | None, version: str) -> tuple[Json, Outcome]:
-    running = live and Configuration(text_at(live, "spec", "version"), dig(live, "spec", "values", default={}))
+    running = _configuration(live) if live else None
     if running and matches(version, running_version(desired, observed)):  # another name for what runs
         version = running.version
     # The profile would restart running pods, so it waits for a change of version.
     confined = not running or version != running.version or bool(dig(running.values, "pilot", "seccompProfile"))
     values = olm_values(desired, observed, confined=confined)
     values = with_second_istiod(desired, observed, values, running.values if running else None)
-    return with_waiting_defaults(desired, observed, Configuration(version, values), running or None, {})
+    return with_waiting_defaults(desired, observed, Configuration(version, values), running, {})
 
 
 def _readiness(desired: Desired, observed: Inputs, istio: Json | None) -> list[Finding]:

@@ -6,8 +6,7 @@ from gatewright.installer.desired import Desired
 from gatewright.model.kind import Kind
 from gatewright.model.objects import Json, Ref, name_of, namespace_of, place_of, text_at
 from gatewright.model.olm_kinds import CATALOG_SOURCE, OPERATOR_GROUP, SUBSCRIPTION
-
-_NAMED = 5
+from gatewright.model.wording import listed
 
 
 def whats_missing(desired: Desired, observed: Inputs) -> list[Finding]:
@@ -62,5 +61,4 @@ def _is_known(kind: Kind, observed: Inputs) -> bool:
 
 
 def _listed(objects: list[Json]) -> str:
-    places = sorted(map(place_of, objects))
-    return ", ".join(places[:_NAMED]) + (f" and {len(places) - _NAMED} more" if len(places) > _NAMED else "")
+    return listed(sorted(map(place_of, objects)))

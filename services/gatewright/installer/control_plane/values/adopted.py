@@ -1,5 +1,6 @@
 """The values of an adopted istiod: its admin's own, with nothing of ours that they have not asked for."""
 
+from gatewright.installer.control_plane.values.user_values import whole_image_paths
 from gatewright.installer.desired import Desired
 from gatewright.installer.outcome import Outcome, combine, warn
 from gatewright.installer.results import VALUES_NEED_ATTENTION
@@ -7,7 +8,6 @@ from gatewright.model.adoption import names_in
 from gatewright.model.objects import dig
 
 _PINNING = (("global", "tag"), ("pilot", "tag"), ("tag",))
-_IMAGES = (("pilot", "image"), ("image",), ("global", "proxy", "image"))
 
 
 def misnamed(desired: Desired) -> list[str]:
@@ -28,9 +28,6 @@ def misnamed(desired: Desired) -> list[str]:
 
 def pinned_images(desired: Desired) -> Outcome:
     values = desired.spec.values
-    paths = [
-        *(path for path in _PINNING if dig(values, *path)),
-        *(path for path in _IMAGES if "/" in str(dig(values, *path, default=""))),
-    ]
+    paths = [*(path for path in _PINNING if dig(values, *path)), *whole_image_paths(values)]
     said = "spec.values.{} pins an image, which does not follow upgrades. Change or remove it with the version."
     return combine(warn(VALUES_NEED_ATTENTION, said.format(".".join(path))) for path in paths)

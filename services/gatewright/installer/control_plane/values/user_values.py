@@ -50,6 +50,12 @@ def admit(values: Json, enforced: Json, classes: list[str]) -> tuple[Json, list[
     return admitted, problems + list(_catches(admitted))
 
 
+def whole_image_paths(values: Json) -> list[Path]:
+    """The values that name an image with its registry, for which the chart ignores the hub and the tag."""
+    paths = (("pilot", "image"), ("image",), ("global", "proxy", "image"))
+    return [path for path in paths if "/" in str(dig(values, *path, default=""))]
+
+
 def unknown_paths(values: Json, defaults: Json, path: Path = ()) -> Iterator[str]:
     """An empty map among the defaults takes any key."""
     for key, value in values.items():
@@ -83,6 +89,5 @@ def _take(tree: Json, path: Path) -> object:
 
 
 def _catches(values: Json) -> Iterator[str]:
-    for path in (("pilot", "image"), ("image",), ("global", "proxy", "image")):
-        if "/" in str(dig(values, *path, default="")):
-            yield f"spec.values.{'.'.join(path)} is a whole image, so it beats the hub and does not follow upgrades."
+    for path in whole_image_paths(values):
+        yield f"spec.values.{'.'.join(path)} is a whole image, so it beats the hub and does not follow upgrades."
