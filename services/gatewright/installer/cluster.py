@@ -26,7 +26,7 @@ from gatewright.installer.proxies.controller import Proxies
 from gatewright.installer.pull_secrets.controller import PullSecrets
 from gatewright.installer.quotable import remember_for
 from gatewright.installer.reporter import Reporter
-from gatewright.installer.results import Change, Clearance, CrdsApplied, CrdsWanted, Uninstalling
+from gatewright.installer.results import Change, Clearance, CrdsApplied, CrdsWanted, NudgeRemains, Uninstalling
 from gatewright.installer.rivals import Claims
 from gatewright.installer.rollout.controller import Rollouts
 from gatewright.kube.client import Kube
@@ -50,6 +50,7 @@ _READERS = {
     Uninstalling: PullSecrets,
     Change: Rollouts,
     Clearance: ControlPlane,
+    NudgeRemains: ControlPlane,
 }
 
 

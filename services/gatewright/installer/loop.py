@@ -18,7 +18,7 @@ from gatewright.installer.observed import Observed
 from gatewright.installer.outcome import NOTHING, Outcome, Problem
 from gatewright.installer.quotable import Quotable
 from gatewright.installer.report import Part
-from gatewright.installer.results import Incidents
+from gatewright.installer.results import Incidents, NudgeRemains
 from gatewright.installer.rivals import ANSWER_SECONDS, Rival
 from gatewright.installer.steps import Deploy, Scope
 from gatewright.kube.errors import Conflict, Forbidden, KubeError, NotFound
@@ -126,7 +126,7 @@ class Loop:
         if not executor.busy:
             if not any(isinstance(step, Deploy) and step.waiting for step in outcome.steps):
                 self._causes.at_rest(causes)
-            if self._admits and not outcome.steps:
+            if self._admits and not outcome.steps and not self._exchange(self, None).result(NudgeRemains):
                 await self._admission.at_rest(desired, observed)
         again = outcome.again_at and max(0.01, outcome.again_at - time.time())
         return min(filter(None, (self._idle, again, executor.next_attempt)))

@@ -41,6 +41,11 @@ class Uninstalling:
 
 
 @dataclass(frozen=True)
+class NudgeRemains:
+    """From the nudge's controller. A cluster that is leaving is not let go until the nudge has been removed."""
+
+
+@dataclass(frozen=True)
 class Change:
     """From the control plane: what it aims at. It is given at rest too, and is then applied and good."""
 

@@ -5,6 +5,7 @@ Gateway mends it. So we keep one of Istio's own Gateways, which selects no pod, 
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from gatewright.health import pods
 from gatewright.installer.cache import LiveCache
@@ -12,7 +13,8 @@ from gatewright.installer.controller import COMMON_KINDS, Context, Controller
 from gatewright.installer.desired import Desired
 from gatewright.installer.ensure import ensure, remove
 from gatewright.installer.observed import Observed
-from gatewright.installer.outcome import NOTHING, Outcome, Problem, warn
+from gatewright.installer.outcome import NOTHING, Outcome, Problem, give, warn
+from gatewright.installer.results import NudgeRemains
 from gatewright.model.kinds import CRD, ISTIOD_POD
 from gatewright.model.names import OWN_PREFIX, ROLE_LABEL, Names
 from gatewright.model.objects import Json, Ref, condition_of, digest, uid_of
@@ -30,13 +32,14 @@ def reconcile(desired: Desired, observed: Observed) -> Outcome:
     if (ref := _ref(desired.names)) not in observed.live:
         return NOTHING
     if not desired.usage.any_on(desired.active):
-        return remove(observed.live[ref], "no Gateway is served", reason="")
+        removal = remove(observed.live[ref], "no Gateway is served", reason="")
+        return removal + give(NudgeRemains()) if removal.steps else NOTHING
     if ref in observed.denied:
         return warn("NoNudge", f"{_RISK} {observed.denied[ref]}")
     if not (ready := [pod for pod in pods.living(observed.objects(ISTIOD_POD)) if pods.is_ready(pod)]):
-        return NOTHING
+        return give(NudgeRemains()) if observed.live[ref] else NOTHING
     why = "had istiod read its Gateways again"
-    return Outcome(steps=ensure(observed, _gateway(ref, ready), reason="", why=why).steps)
+    return Outcome(steps=ensure(observed, _gateway(ref, ready), reason="", why=why).steps) + give(NudgeRemains())
 
 
 def _gateway(ref: Ref, istiods: list[Json]) -> Json:
@@ -56,15 +59,24 @@ class Nudges(Controller[Observed]):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.cache = LiveCache(context.kube, [])
+        self._may_exist = True  # an earlier installer may have made one
 
     def minds(self, delta: Delta) -> bool:
         return delta.key[1] == ISTIO_GATEWAY.crd_name if delta.kind == CRD.key else super().minds(delta)
 
     async def read(self, desired: Desired, observed: Observed, others: Outcome) -> Observed:
-        matters = observed.objects(ISTIOD_POD) and observed.get(CRD, ISTIO_GATEWAY.crd_name)
-        refs = [_ref(desired.names)] if matters else []
-        return self.with_live(observed, await self.cache.read(refs, observed.watched, optional=True))
+        # istiod's pods can go before the last Gateway does, and the nudge must still be removed then.
+        has_istiod = bool(observed.objects(ISTIOD_POD))
+        matters = has_istiod or (self._may_exist and not desired.usage.any_on(desired.active))
+        refs = [_ref(desired.names)] if matters and observed.get(CRD, ISTIO_GATEWAY.crd_name) else []
+        live = await self.cache.read(refs, observed.watched, optional=True)
+        if refs:
+            self._may_exist = has_istiod or any(live.values())
+        return self.with_live(observed, live)
 
     @staticmethod
     def status(outcome: Outcome, failures: Mapping[str, Problem]) -> Outcome:
-        return outcome + (warn("NoNudge", f"{_RISK} {next(iter(failures.values())).message}") if failures else NOTHING)
+        """A nudge that cannot be written or removed must not keep its cluster from leaving, so the result goes."""
+        if not failures:
+            return outcome
+        return replace(outcome, results=()) + warn("NoNudge", f"{_RISK} {next(iter(failures.values())).message}")
