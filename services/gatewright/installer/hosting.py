@@ -12,7 +12,7 @@ from gatewright.installer.ensure import patch, with_finalizer
 from gatewright.installer.observed import Observed
 from gatewright.installer.outcome import Problem
 from gatewright.kube.client import Kube
-from gatewright.kube.errors import AccessError, KubeError, Unreachable
+from gatewright.kube.errors import AccessError, ApiError, KubeError, Unreachable
 from gatewright.model.conditions import CLASS_CONDITIONS
 from gatewright.model.kinds import OPERAND_SECRET
 from gatewright.model.names import (
@@ -126,7 +126,9 @@ class Hosting:
     async def _unreachable(self, installation: Json, error: KubeError) -> Problem:
         if isinstance(error, AccessError):
             return Problem("KubeconfigUnusable", str(error))
-        if not isinstance(error, Unreachable):
+        # A proxy in front of a dead API server answers 502 or 503, which says nothing about our credentials.
+        overloaded_or_down = isinstance(error, ApiError) and (error.status == 429 or error.status >= 500)
+        if not (isinstance(error, Unreachable) or overloaded_or_down):
             return Problem("ClusterRefusesUs", str(error))
         if not is_deleting(installation):
             return Problem("ClusterUnreachable", str(error))
