@@ -2,13 +2,16 @@
 
 import pytest
 
-from gatewright.model.kinds import GATEWAY
+from gatewright.installer.proxies.controller import Proxies
+from gatewright.model.kinds import GATEWAY, INSTALLATION
 from gatewright.model.names import Names
 from gatewright.model.objects import Ref, merge
 from tests.rig import OPERAND_NAMESPACE, REVISION
 from tests.rig.admission import INTERNAL, OVERREACHING, PRIVILEGED, UNPASSED, WELCOME, gateway
 from tests.rig.objects import DEFAULT_CLASS
-from tests.unit.world import World, gateway_class
+from tests.unit.world import World, gateway_class, stored
+
+COPYING = "PILOT_ENABLE_GATEWAY_API_COPY_LABELS_ANNOTATIONS"
 
 
 def outcome(subject, *others):
@@ -65,3 +68,22 @@ def test_policies_that_no_uninstall_removes_go_once_there_is_no_class_and_no_ist
     removed = World(*left, mode="helm").plan().outcome.steps
     assert [step.reason[-7:] for step in removed] == ["Deleted"] * 4
     assert World(*left, Names().istiod_ref.stub(), mode="helm").plan().outcome.steps == ()
+
+
+@pytest.mark.parametrize("env", [{COPYING: "true"}, [{"name": COPYING, "value": "true"}]], ids=["a map", "a list"])
+def test_annotations_that_istiod_is_told_to_copy_hold_no_gateway(env):
+    installation = stored(INSTALLATION.ref("kubernetes").stub() | {"spec": {"values": {"pilot": {"env": env}}}})
+    world = World(gateway_class(), gateway("shop", annotations=INTERNAL))
+    assert "GatewayHeld" in world.plan().warnings.values()
+    assert "GatewayHeld" not in world.plan(installation=installation).warnings.values()
+
+
+def test_a_class_with_a_parameters_ref_is_told_that_istiod_ignores_it():
+    def warnings(spec):
+        world = World(merge(gateway_class(), {"spec": spec}))
+        inputs = world.inputs()
+        return Proxies.reconcile(inputs.desired(world.settings), inputs).warnings
+
+    [(reason, message)] = warnings({"parametersRef": {"group": "", "kind": "ConfigMap", "name": "proxies"}})
+    assert reason == "ParametersIgnored" and f"values.gatewayClasses.{DEFAULT_CLASS}" in message
+    assert warnings({}) == ()

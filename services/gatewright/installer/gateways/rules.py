@@ -34,11 +34,17 @@ def rules_of(desired: Desired) -> Rules:
         *(f"{INSTANCE_LABEL}={names.release}", "app.kubernetes.io/name=(istiod|gatewright)", "gatewright.dev/role=.*"),
     )
     return Rules(
-        copies=str(dig(desired.spec.values, "pilot", "env", _COPYING)).lower() in ("true", "t", "1"),
+        copies=_copies(desired.spec.values),
         guarded=tuple(sorted({names.operand_namespace, settings.namespace, settings.secrets_namespace, "kube-system"})),
         reserved=("istiod", names.istiod_ref.name, names.tag_service_ref.name),
         control_labels=f"^({'|'.join(labels)})$",
     )
+
+
+def _copies(values: Json) -> bool:
+    """An admin may give istiod's variables as a map, or as a list like the one in a pod's spec."""
+    listed = {text_at(each, "name"): dig(each, "value") for each in list_at(values, "pilot", "env")}
+    return str(dig(values, "pilot", "env", _COPYING, default=listed.get(_COPYING))).lower() in ("true", "t", "1")
 
 
 def objections(gateway: Json, rules: Rules) -> str:
