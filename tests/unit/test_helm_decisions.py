@@ -12,6 +12,7 @@ from gatewright.installer.control_plane.helm.repair import IntactObjects, as_dep
 from gatewright.installer.outcome import Problem
 from gatewright.installer.report import Part, class_reports
 from gatewright.installer.steps import Deploy, Write
+from gatewright.model.kinds import API_SERVER
 from gatewright.model.objects import Ref, dig, merge
 from gatewright.model.release import Release
 from gatewright.model.settings import Settings
@@ -279,3 +280,11 @@ def test_only_red_hats_line_goes_from_1_28_to_1_30_in_one_step():
 def test_a_failover_to_another_kind_of_node_changes_no_value(installed_on_fips):
     case = Case().given(host_is_fips=installed_on_fips).deploy()
     assert case.given(host_is_fips=not installed_on_fips).plan().actions == []
+
+
+def test_a_tls_profile_that_cannot_be_honoured_is_named_and_changes_nothing():
+    spec = {"tlsAdherence": "StrictAllComponents", "tlsSecurityProfile": {"type": "Custom"}}
+    plan = running().put(API_SERVER.ref("cluster").stub() | {"spec": spec}).plan()
+    ready = plan.conditions["ControllerReady"]
+    assert (plan.actions, ready.reason) == ([], "InvalidTlsProfile")
+    assert "spec.tlsSecurityProfile" in ready.message
