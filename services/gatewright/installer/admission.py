@@ -21,7 +21,7 @@ class Admission:
         return self._unrivalled and (not self._hosting or self._hosting.admitted)
 
     async def refusal(self, *, probe: bool) -> Problem | None:
-        """Of a hosted cluster, which is asked before its kinds are synced."""
+        """Why a hosted cluster is not admitted, if it is not. This is asked before the cluster's kinds are synced."""
         return await self._hosting.admit(probe=probe) if self._hosting else None
 
     async def rival(self, desired: Desired, observed: Observed) -> Rival | float | None:
@@ -30,7 +30,7 @@ class Admission:
         self._unrivalled = found is None
         if self._unrivalled and not before:
             self._on_admission()
-        # What runs there is the other's, so a deleted Installation has nothing to wait for.
+        # The istiod on that cluster belongs to the rival, so a deleted Installation has nothing to wait for.
         own = desired.installation if isinstance(found, Rival) and not found.writes_installation else None
         if hosting and own and is_deleting(own) and INSTALLATION_FINALIZER in finalizers_of(own):
             await hosting.let_go(own)

@@ -116,7 +116,7 @@ __all__ = [
 
 @dataclass(frozen=True, kw_only=True)
 class Inputs(control_plane.Inputs, crds.Inputs, gateway_api.Inputs, copies.Inputs):
-    """Those of all controllers, at one moment."""
+    """The inputs of all controllers, read at one moment."""
 
     hosted: bool = False
     installation: Json | None = field(default=None, repr=False)
@@ -154,7 +154,7 @@ class Reader:
                 self._control_plane.invalidate()
 
     async def list(self) -> Observed:
-        """What the watchers would publish."""
+        """Lists from the API server what the watchers would publish."""
         found = dict(
             zip(KINDS, await asyncio.gather(*(list_scope(self._context, Scope(k)) for k in KINDS)), strict=True)
         )
@@ -164,7 +164,7 @@ class Reader:
         )
 
     async def read(self, observed: Observed, installation: Json | None = None) -> Inputs:
-        """`installation` stands in for the stored one."""
+        """Reads every controller's inputs. If `installation` is given, it is used in place of the stored one."""
         context, installation = self._context, installation or await self._control_plane.read_installation(observed)
         known: dict[str, Any] = vars(observed) | {"hosted": context.hosted, "installation": installation}
         if not (desired := Inputs(**known).desired(context.settings)):
@@ -192,7 +192,7 @@ def foresee(inputs: Inputs, settings: Settings) -> list[Outcome]:
     if renamed := renaming(desired, inputs):
         return [blocked(*renamed.problem)]
     if rival := ingress_operator(desired, inputs):
-        # The plan is of most use before the other is stopped, so it goes on as if it were.
+        # A plan is most useful before the other controller is stopped, so planning goes on as if it had been.
         first, *later = _stages(desired, inputs)
         return [blocked(*rival) + first, *later]
     return _stages(desired, inputs)
@@ -213,7 +213,7 @@ def _stages(desired: Desired, inputs: Inputs) -> list[Outcome]:
 
 
 def record_digests(inputs: Inputs, settings: Settings) -> list[str]:
-    """All that the digests in our record are ever compared with."""
+    """Every digest that the ones in our record Secret can be compared with."""
     releases, desired, asked = inputs.releases, inputs.desired(settings), ("", "")
     if releases.good and desired:
         with suppress(GatewrightError):

@@ -32,8 +32,12 @@ def _whole(obj: Json, _before: Any) -> Any:
 
 class LiveCache(Generic[T]):
     def __init__(self, kube: Kube, watches: Iterable[Kind], keep: Callable[[Json, T | None], T] = _whole) -> None:
-        """`watches` are bound kinds. `keep` cuts an object down to what is held, given what was held before."""
-        self.settled: dict[Ref, str] = {}  # the differences that a write did not remove
+        """`watches` are kinds that are bound to this cluster's names.
+
+        `keep` reduces an object to the part that is cached. It is also given what was cached before.
+        """
+        # For each object, a fingerprint of the differences that our last write did not remove.
+        self.settled: dict[Ref, str] = {}
         self._kube, self._keep = kube, keep
         self._entries: dict[Ref, _Entry[T]] = {}
         self._watches: dict[str, list[Kind]] = {}
@@ -60,7 +64,10 @@ class LiveCache(Generic[T]):
         )
 
     def invalidate(self, ref: Ref | None = None) -> None:
-        """Has that object, or all, read again whatever the watches say: they may be behind."""
+        """Makes the next read fetch that object, or all objects, even if the watches show no change.
+
+        They may be behind.
+        """
         for each in [ref] if ref else list(self._entries):
             value = self._entries[each].value if each in self._entries else None
             self._entries[each] = _Entry(value, "?", -UNWATCHED_SECONDS)
@@ -93,7 +100,7 @@ class LiveCache(Generic[T]):
         for kind in (kind for kinds in self._watches.values() for kind in kinds if kind.label_selector):
             shown = (ref for ref in left if ref.kind == kind.kind and (ref.namespace, ref.name) in watched[kind.key])
             if len(list(shown)) >= _WORTH_A_LIST:
-                with suppress(Forbidden):  # the single reads say which
+                with suppress(Forbidden):  # The single reads that follow will show which objects are denied.
                     for obj in await self._kube.list_all(kind.ref("", kind.namespace), labels=kind.label_selector):
                         if (ref := Ref.of(obj)) in left:
                             self.put(ref, obj)

@@ -1,4 +1,4 @@
-"""What has changed since a controller was last at rest, and so what its next steps are owed to."""
+"""Remembers what has changed since a controller was last at rest, so that each step can name its cause."""
 
 import time
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ def is_echo(delta: Delta, names: Names) -> bool:
 
 class Causes:
     def __init__(self, names: Names) -> None:
-        self.input: Cause | None = None  # the latest that could change the values
+        self.input: Cause | None = None  # The latest change that could alter the Helm values.
         self._names = names
         self._by_object: dict[tuple[str, str, str], Cause] = {}  # oldest first
         self._arrivals: list[float] = []
@@ -53,7 +53,10 @@ class Causes:
 
     @property
     def main(self) -> Cause:
-        """The echoes of our own writes come last: they continue a story, and start none."""
+        """The cause to name for a whole pass.
+
+        Our own writes come last, because they only follow from an earlier change.
+        """
         causes = sorted(self._by_object.values(), key=lambda cause: cause.writer in OUR_MANAGERS)
         return self.input or next(iter(causes), Cause("a resync of the whole cluster"))
 

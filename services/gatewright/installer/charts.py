@@ -36,7 +36,7 @@ class ChartReader:
         return self._read[version][1]
 
     async def gateway_api(self) -> ChartSummary | None:
-        """The store's newest. Raises `StoreError`."""
+        """The newest Gateway API bundle in the store. Raises `StoreError`."""
         if not (versions := self.store.gateway_api_versions()):
             return None
         bundle = self.store.gateway_api(versions[-1])

@@ -41,7 +41,8 @@ from gatewright.runtime.service import supervise
 
 _WRITERS = (ControlPlane, Crds, GatewayApi, Gateways, PullSecrets)
 CONTROLLERS = (*_WRITERS, Proxies, Rollouts, Nudges)
-KINDS = tuple(dict.fromkeys(kind for controller in _WRITERS for kind in controller.kinds))  # that a plan rests on
+# The kinds that `plan` reads.
+KINDS = tuple(dict.fromkeys(kind for controller in _WRITERS for kind in controller.kinds))
 WATCHED = tuple(dict.fromkeys((*KINDS, *Proxies.kinds, *Rollouts.kinds)))
 
 _READERS = {
@@ -67,7 +68,7 @@ class ClusterInstaller:
         helm_slots: asyncio.Semaphore,
         uses_secrets: Callable[[Iterable[str]], None] = lambda names: None,
     ) -> None:
-        """`uses_secrets` hears which of the management cluster's Secrets it must be told of."""
+        """`uses_secrets` is called with the names of the management cluster's Secrets that this cluster uses."""
         context = Context(cluster.name, cluster.names, settings, cluster.kube, management, charts)
         self._journal, self._settings, self._bus, self._cluster = Journal(bus, cluster.name), settings, bus, cluster
         self.reporter = Reporter(bus, lease, context, self._journal, [each.name for each in CONTROLLERS])

@@ -32,7 +32,7 @@ COMMON_KINDS = (GATEWAY_CLASS, GATEWAY, INSTALLATION)
 
 @dataclass(frozen=True)
 class Context:
-    """One cluster."""
+    """What a controller needs to work on one cluster."""
 
     cluster: str
     names: Names
@@ -64,11 +64,14 @@ class Controller(Generic[Inputs]):
         self._kubernetes: tuple[int, int] | None = None
 
     def spared(self, spec: InstallationSpec) -> Collection[Kind]:
-        """The kinds that it does without while their watch is failing."""
+        """The kinds that the controller can do without while their watch is failing."""
         return [kind for kind in self.kinds if kind.optional or kind is GATEWAY]
 
     def minds(self, delta: Delta) -> bool:
-        """Whether that change of one of its kinds can alter its outcome. Of a Gateway, most need only its class."""
+        """Whether that change can alter the controller's outcome.
+
+        Most controllers need to know only a Gateway's class.
+        """
         return delta.kind != GATEWAY.key or class_of(delta.old) != class_of(delta.new)
 
     async def read(self, desired: Desired, observed: Observed, others: Outcome) -> Inputs:
@@ -76,18 +79,18 @@ class Controller(Generic[Inputs]):
         raise NotImplementedError
 
     def while_waiting(self, why: Problem) -> Outcome:
-        """Its results while it cannot reconcile."""
+        """The results that the other controllers see while this one cannot reconcile."""
         return NOTHING
 
     def did(self, step: Step) -> None:
-        """Hears of each step that succeeded."""
+        """Called for each step that succeeded."""
 
     def invalidate(self) -> None:
-        """Has everything read again, whatever the watches say."""
+        """Makes the next read fetch everything, even if the watches show no change."""
         self.cache.invalidate()
 
     async def desired(self, observed: Observed, installation: Json | None = None) -> Desired:
-        """`installation` stands in for the stored one. Raises `InvalidSpec`."""
+        """If `installation` is given, it is used in place of the stored one. Raises `InvalidSpec`."""
         installation = effective(installation) if installation else await self.read_installation(observed)
         if self.context.hosted and not installation:  # the process's settings must never stand in for it
             raise NotFound(404, f"Installation {self.context.cluster} is gone")
@@ -98,7 +101,10 @@ class Controller(Generic[Inputs]):
         return desired
 
     async def read_installation(self, observed: Observed) -> Json | None:
-        """The bus has only a part of its spec."""
+        """The cluster's Installation.
+
+        Its spec is read from the API server, because the bus carries only a part of it.
+        """
         seen = observed.get(INSTALLATION, self.context.cluster)
         known, kube = self._installation, self.context.management
         # One that points at another cluster says nothing about this one, whatever its name.
@@ -111,7 +117,10 @@ class Controller(Generic[Inputs]):
         return seen | {"spec": known.get("spec", {})}
 
     async def _read_kept(self) -> Json | None:
-        """Only an Installation leaves a copy, so an absent one is not asked for again until there has been one."""
+        """The kept copy of a deleted Installation.
+
+        Once the copy is found absent, it is not read again until there has been an Installation.
+        """
         secret = await self.context.kube.get(self.context.names.kept_spec_ref) if self._may_be_kept else None
         self._may_be_kept = secret is not None
         return secret and kept_installation(secret, self.context.cluster)
@@ -123,6 +132,6 @@ class Controller(Generic[Inputs]):
         return self._kubernetes
 
     def with_live(self, observed: Observed, live: Mapping[Ref, Json | None]) -> Observed:
-        """Ends a read, and forgets the objects that it no longer needed."""
+        """Adds the objects that were read to `observed`, and drops all others from the cache."""
         self.cache.retain(live)
         return replace(observed, live=live, denied=self.cache.denied, settled=dict(self.cache.settled))

@@ -28,7 +28,7 @@ async def clear_departed(bus: Bus, local: Cluster, left: asyncio.Event, heartbea
 
     while True:
         left.clear()
-        await asyncio.sleep((MISSED_HEARTBEATS + 1) * heartbeat)  # for its watchers to stop
+        await asyncio.sleep((MISSED_HEARTBEATS + 1) * heartbeat)  # gives the cluster's watchers time to stop
         if not local.waiting_for(INSTALLATION) and await _clear(bus, is_member):
             await wait_up_to(left, _LOOK_SECONDS)
 

@@ -33,9 +33,10 @@ class Desired:
     leaving: bool  # a hosted or adopted cluster's Installation is being deleted, and waits for no Gateway
     classes: list[Json]  # ours, oldest first
     active: list[Json]  # those that are not being deleted, or that wait for their Gateways
-    refused: dict[str, tuple[str, str]]  # name to reason and message, for classes that the values cannot hold
+    # The reason and the message, by name, for each class that cannot be put in the values.
+    refused: dict[str, tuple[str, str]]
     leader: Json | None
-    overrides: dict[str, str]  # the leader's
+    overrides: dict[str, str]  # the leader's annotations that override settings
     usage: Usage = field(repr=False, compare=False)
     spec_is_kept: bool = False  # the Installation is gone, and this is the copy of its spec
     # What stands in for a version that nobody has set. Only the control plane fills these in.
@@ -51,7 +52,7 @@ class Desired:
 
     @property
     def resumes(self) -> frozenset[str]:
-        """Each is one request to try a held change again."""
+        """The values of the resume annotations. Each is one request to try a held change again."""
         return frozenset(self._annotated(RESUME_ANNOTATION))
 
     @property
@@ -74,7 +75,10 @@ class Desired:
 
     @cached_property
     def overlaid(self) -> list[str]:
-        """With the classes to come that have an overlay. istiod would be quicker with their Gateways than Helm."""
+        """The served classes, and those that have an overlay in the spec but do not exist yet.
+
+        istiod would serve a new class's Gateways before Helm could add its overlay.
+        """
         if self.adopted:  # its values may have overlays for the classes of its mesh
             return self.served
         given, existing = self.spec.values.get("gatewayClasses"), set(map(name_of, self.classes))
@@ -103,7 +107,7 @@ class Desired:
 
     @property
     def keeps_the_release(self) -> bool:
-        """When the last class or the Installation goes."""
+        """Whether istiod stays when the last class or the Installation is deleted."""
         return self.adopted or self.policy == "Orphan"
 
     @property
@@ -176,7 +180,7 @@ def mode_of(spec: InstallationSpec, settings: Settings) -> Mode:
 
 
 def overrides_of(gateway_class: Json | None, names: Names, mode: Mode) -> dict[str, str]:
-    """A key that is present counts, even with an empty value."""
+    """The class's override annotations. One that is present counts, even with an empty value."""
     annotations, prefix = annotations_of(gateway_class), names.override_prefix
     keys = ("istio-version", *(_OLM_OVERRIDES if mode == "olm" else ()))
     return {key: annotations[prefix + key] for key in keys if prefix + key in annotations}

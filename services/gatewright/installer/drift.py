@@ -15,14 +15,17 @@ _MERGE_KEYS = {
     "topologySpreadConstraints": "topologyKey",
     "ownerReferences": "uid",
 }
-# Maps that it replaces whole: an added key changes what is selected.
+# Maps that the API replaces whole. An added key changes what they select.
 _ATOMIC = frozenset({"selector", "podSelector", "nodeSelector", "objectSelector", "namespaceSelector", "roleRef"})
-# What it fills in inside such lists and maps.
+# The defaults that the API fills in inside such lists and maps.
 _DEFAULTED = {"protocol": "TCP", "scope": "*", "apiGroup": "rbac.authorization.k8s.io", "apiVersion": "v1"}
 
 
 def differences(wanted: Json, live: Json, whole: tuple[str, ...] = ()) -> list[str]:
-    """JSON pointers into `live`. Under the pointers in `whole`, what `live` has in addition differs too."""
+    """JSON pointers to the fields of `live` that differ.
+
+    Under the pointers in `whole`, a field that only `live` has differs too.
+    """
     found = list(_differing(wanted, live, (), exact=False))
     for path in map(parse_pointer, whole):
         found += _differing(value_at(wanted, path), value_at(live, path), path, exact=True)
@@ -30,7 +33,7 @@ def differences(wanted: Json, live: Json, whole: tuple[str, ...] = ()) -> list[s
 
 
 def fingerprint(wanted: Json, live: Json, fields: list[str]) -> str:
-    """Stands for one exact disagreement."""
+    """A digest of the wanted and the live values of those fields, which identifies one exact disagreement."""
     return digest([(at, value_at(wanted, parse_pointer(at)), value_at(live, parse_pointer(at))) for at in fields])
 
 

@@ -94,7 +94,7 @@ def fold_string_data(secret: Json) -> Json:
 
 
 def field_names(fields: tuple[str, ...], body: Json | None = None) -> str:
-    """As in "the image" or "labels and 2 more fields"."""
+    """Names the fields for a message, as in "the image" or "the image, labels, ports and 2 more fields"."""
     names = list(dict.fromkeys(_field_name([str(step) for step in parse_pointer(at)], body) for at in fields))
     more = f" and {len(names) - 3} more fields" if len(names) > 3 else ""
     return f"the {', '.join(names[:3])}{more}"

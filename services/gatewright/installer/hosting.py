@@ -109,13 +109,20 @@ class Hosting:
         log.info("released the Installation")
 
     async def _claim(self, installation: Json) -> Problem:
-        """Two can claim at once. A watch keeps the order of writes, so the later one sees both once it sees its own."""
+        """Writes the cluster's id on the Installation.
+
+        Two Installations can claim one cluster at once. A watch keeps the order of writes, so whichever wrote later
+        sees both claims once it sees its own.
+        """
         step = with_finalizer(installation, INSTALLATION_FINALIZER, True, {CLUSTER_ID_ANNOTATION: self._id})
         await self._management.patch(step.ref, step.changes)
         return Problem("WaitingForInputs", "Nothing is written until the platform watcher shows the cluster's claim.")
 
     async def _rival(self, installation: Json) -> str:
-        """Whoever has claimed the cluster first. Between two claims, the older Installation wins."""
+        """Names whoever else claimed this cluster first, if anyone did.
+
+        Between two claims, the older Installation wins.
+        """
         self._local_id = self._local_id or await cluster_id(self._management)
         if self._id == self._local_id:
             return f"{self._settings.cluster_name}, which Gatewright runs on"

@@ -78,7 +78,7 @@ class Journal:
         self._warned[controller] = set(warnings)
 
     def readiness(self, ready: Condition, classes: list[Json]) -> None:
-        """Marks where a spell of being blocked begins and ends. The condition says it too, so there is no Event."""
+        """Records when the cluster becomes blocked and unblocked. The condition says so too, so no Event is made."""
         stored = condition_of(next(iter(classes), None), READY)
         before = (
             _blocker(stored.get("status"), stored.get("reason", "")) if self._blocked_by is None else self._blocked_by
@@ -91,7 +91,7 @@ class Journal:
             self._history.add(self._cluster, entry, "", new_id(), current_traceparent())
 
     async def run(self) -> None:
-        """When the lead ends the process may be about to, so what waits gets a moment to be sent."""
+        """Once it is cancelled, gives unsent entries a moment to go out, since the process may be about to end."""
         try:
             await asyncio.Event().wait()
         finally:
@@ -107,7 +107,10 @@ class Journal:
         self._history.add(self._cluster, entry, cause.text, id_, current_traceparent())
 
     def _look_back(self, desired: Desired) -> None:
-        """Our conditions show that there was a history, even when NATS and this process have both started anew."""
+        """Tells the history since when the cluster has been served.
+
+        Our conditions show that even after NATS and this process have both started anew.
+        """
         if self._looked_back or not desired.classes:
             return
         self._looked_back = True

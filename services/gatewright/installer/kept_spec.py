@@ -13,7 +13,7 @@ _SOURCE, _KEPT = OWN_PREFIX + "source", OWN_PREFIX + "kept"
 
 
 def copy_of(installation: Json, names: Names) -> Json:
-    # A suspension is left out, since nothing could end it.
+    # `suspend` is left out, because with the Installation gone nothing could end the suspension.
     given = dig(installation, "spec", default={})
     spec = {key: value for key, value in given.items() if key not in ("suspend", "inherited")}
     labels, annotations = {INSTANCE_LABEL: names.release, ROLE_LABEL: "spec"}, {_SOURCE: _edition(installation)}

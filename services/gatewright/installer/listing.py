@@ -42,7 +42,7 @@ async def list_scope(context: Context, scope: Scope) -> dict[Key, Json] | None:
 
 
 async def confirmed(context: Context, watched: Watched, scopes: Collection[Scope]) -> Watched:
-    """With those objects, and the cluster's Installation, as the API servers have them now."""
+    """A copy of `watched` in which those scopes, and the cluster's Installation, are fresh from the API servers."""
     asked = list({*scopes, Scope(INSTALLATION, "", context.cluster)})
     fresh = {scope.kind.key: dict(watched[scope.kind.key]) for scope in asked}
     for scope, found in zip(asked, await asyncio.gather(*(list_scope(context, each) for each in asked)), strict=True):
@@ -52,7 +52,7 @@ async def confirmed(context: Context, watched: Watched, scopes: Collection[Scope
         else:
             objects.clear()
         objects.update(found or {})
-    # Whether a deletion waits rests on the Gateways.
+    # Whether a deletion must wait depends on the Gateways, so they are listed too.
     going = (*fresh.get(GATEWAY_CLASS.key, {}).values(), fresh[INSTALLATION.key].get(("", context.cluster)))
     if any(map(is_deleting, going)) and Scope(GATEWAY) not in asked:
         fresh[GATEWAY.key] = await list_scope(context, Scope(GATEWAY)) or {}

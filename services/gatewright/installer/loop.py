@@ -54,7 +54,10 @@ class Loop:
         *,
         admits: bool,
     ) -> None:
-        """`exchange` hands on its results and returns the others'. One loop `admits` the cluster for all."""
+        """`exchange` publishes this controller's results and returns those of all controllers.
+
+        One loop `admits`: it decides for all of them whether the cluster may be written to.
+        """
         self.wake, self.controller = asyncio.Event(), controller
         self._cluster, self._shared, self._exchange = cluster, shared, exchange
         self._admission, self._admits, self._uses_secrets = admission, admits, uses_secrets
@@ -132,19 +135,19 @@ class Loop:
         return min(filter(None, (self._idle, again, executor.next_attempt)))
 
     async def _until_admitted(self) -> float | None:
-        """None once the cluster may be written to."""
+        """Returns how long to wait, or None once the cluster may be written to."""
         if not self._admits:
             return None if self._admission.admitted else _IDLE_SECONDS
         if refusal := await self._admission.refusal(probe=bool(self._missing())):
             return self._wait(refusal, passing=refusal.reason in _PASSING, refused=True)
-        # The other controllers wait for this answer, so it rests on few kinds.
+        # The other controllers wait for this answer, so it depends on as few kinds as possible.
         if self._missing((*COMMON_KINDS, INGRESS_OPERATOR, ANY_ISTIOD)):
             return None
         observed = self._observed()
         found = await self._admission.rival(await self.controller.desired(observed), observed)
         if not isinstance(found, Rival):
             return found
-        # The other's status is left alone too.
+        # We do not overwrite a status that the rival writes.
         classes = list(found.classes) if found.writes_classes else our_classes(observed, self._cluster.names)
         installation = None if found.writes_installation else self._cluster.installation
         self._synced_since = 0
@@ -152,8 +155,11 @@ class Loop:
         return ANSWER_SECONDS
 
     async def _decide(self, confirm: Collection[Scope] = (), for_helm: bool = False) -> Decision | None:
-        """With what is to be confirmed taken from the API server. None while the controller may not act."""
-        if for_helm:  # before the confirmation, which must be the last thing that Helm waits for
+        """Reads and reconciles.
+
+        The scopes in `confirm` come from the API server, not the bus. None while the controller may not act.
+        """
+        if for_helm:  # The slow reads come first, so that the confirmation is still fresh when Helm starts.
             self.controller.invalidate()
             await self._read(self._observed())
         observed = self._observed(helm_running=self._executor.helm_running and not for_helm)
@@ -184,7 +190,10 @@ class Loop:
         return {key: objects[key] for key in keys if key in objects}
 
     def _objects(self, kind: Kind) -> dict[Key, Json]:
-        """Of the fleet's objects, only this cluster's. Which Secrets those are is known once its spec is read."""
+        """Of the management cluster's objects, only this cluster's Installation is kept.
+
+        Its pull Secrets are added once the spec has been read.
+        """
         if kind.management_only:
             return self._of_management(kind, [("", self._cluster.name)] if kind is INSTALLATION else [])
         return dict(self._cluster.snapshot.objects(kind))
@@ -209,7 +218,10 @@ class Loop:
         return cluster.waiting_for(*(kind for kind in kinds or self.controller.kinds if kind not in failing))
 
     def _wait(self, why: Problem, *, passing: bool = True, refused: bool = False) -> float:
-        """A short wait, as after a restart, flips no condition."""
+        """Reports why the controller waits, and returns the pause.
+
+        A short wait, as after a restart, changes no condition.
+        """
         self._synced_since, self._waiting_since = 0, self._waiting_since or time.monotonic()
         left = self._waiting_since + self.controller.context.settings.patience_seconds * passing - time.monotonic()
         if left > 0:

@@ -18,13 +18,14 @@ class Observed:
     now: float
     watched: Watched = field(repr=False)  # the controller's kinds by key, as on the bus
     absent: frozenset[str] = frozenset()  # keys of the kinds that the cluster does not serve
-    failing: Mapping[str, str] = field(default_factory=dict)  # why, for the kinds that it does without just now
+    # The cause, by kind, for each watch that is failing and that the controller can do without.
+    failing: Mapping[str, str] = field(default_factory=dict)
     live: Mapping[Ref, Json | None] = field(default_factory=dict, repr=False)  # whole objects; None when absent
     denied: Mapping[Ref, str] = field(default_factory=dict)  # optional reads that were refused
     settled: Mapping[Ref, str] = field(default_factory=dict)  # differences that a write of ours did not remove
     kubernetes: tuple[int, int] = OLDEST_KUBERNETES
     synced_since: float = 0  # the start of the unbroken time in which this process could reconcile
-    helm_running: bool = False  # or waiting for its slot
+    helm_running: bool = False  # also while Helm waits for a slot
 
     def objects(self, kind: Kind) -> list[Json]:
         return list(self.watched[kind.key].values())
@@ -33,7 +34,7 @@ class Observed:
         return self.watched[kind.key].get((namespace, name))
 
     def has_rollout(self, names: Names) -> bool:
-        """Its record is the last thing that a rollout removes."""
+        """Whether the rollout's ConfigMap exists. That is the last thing that a rollout removes."""
         return self.get(CONFIG_MAP, names.rollout_ref.name, names.operand_namespace) is not None
 
     def serves(self, kind: Kind) -> bool:

@@ -32,7 +32,7 @@ class Outcome:
         return combine((self, other))
 
     def condition(self, type_: str) -> Condition | None:
-        """Of several, the first that does not hold."""
+        """The condition of that type. Of several, the first that is not True wins."""
         said = [each for each in self.conditions if each.type == type_]
         return min(said, key=lambda each: each.status == "True", default=None)
 

@@ -29,12 +29,15 @@ def values_in(installation: Json | None, observed: Observed) -> Iterator[Any]:
 
 
 def remember_for(settings: Settings) -> None:
-    """For this task and those that it starts."""
+    """Starts a new memory of private strings for this task and the tasks that it starts."""
     OF_THE_CLUSTER.set(Memory(public_names(settings)))
 
 
 class Quotable:
-    """One reader's. Values that have not changed are the very same objects, and are not walked again."""
+    """Notes the private strings that one reader has seen.
+
+    Unchanged values are the very same objects, and are not searched again.
+    """
 
     def __init__(self) -> None:
         self._walked: dict[int, tuple[Any, frozenset[str]]] = {}

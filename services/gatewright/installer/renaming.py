@@ -20,7 +20,7 @@ class Renaming(NamedTuple):
 
 
 def renaming(desired: Desired, observed: Observed, management: str | None = None) -> Renaming | None:
-    """`management` is as in our claim. A plan does not know it."""
+    """`management` is the management cluster's id, as our claim has it. `plan` does not know it, and passes None."""
     classes, now = observed.objects(GATEWAY_CLASS), desired.names.identity
     for carrier, claim in ((each, claim_on(each)) for each in classes):
         if not claim or claim.namespace != desired.settings.namespace or management not in (None, claim.management):

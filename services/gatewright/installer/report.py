@@ -46,7 +46,7 @@ _AWAITED = (
 
 
 class Part(NamedTuple):
-    """One controller's last word."""
+    """One controller's latest outcome, and the objects that it is about."""
 
     outcome: Outcome
     classes: list[Json]
@@ -63,7 +63,7 @@ class Part(NamedTuple):
 
 def merged(main: Part, parts: Mapping[str, Part]) -> Outcome:
     outcome = combine(part.outcome for part in (main, *(each for each in parts.values() if each is not main)))
-    if main.waiting:  # all but readiness stays as it is
+    if main.waiting:  # Only the ready condition is reported, and the others stay as they are.
         return blocked(*main.waiting) + Outcome(results=outcome.results, warnings=outcome.warnings)
     if main.suspended and main.outcome.blocker and main.outcome.steps:
         message = "The Installation is suspended, so nothing is written. Run `gatewright resume` to go on."
@@ -147,7 +147,7 @@ def installation_report(
 
 
 def _for_kstatus(conditions: list[Condition]) -> Iterator[Condition]:
-    """Flux and Helm read these two, which are there only while they hold."""
+    """The conditions `Reconciling` and `Stalled`, which Flux and Helm read. Each is present only while it is true."""
     for ready in (each for each in conditions if each.type == "Ready" and each.status != "True"):
         passes = ready.reason in UNDER_WAY or ready.reason in _AWAITED
         yield condition("Reconciling" if passes else "Stalled", True, ready.reason, ready.message)

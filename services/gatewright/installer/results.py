@@ -15,7 +15,7 @@ VALUES_REFUSED = "ValuesRefused"
 
 @dataclass(frozen=True)
 class CrdsWanted:
-    """From the control plane."""
+    """From the control plane: the chart whose CRDs should be installed."""
 
     chart: ChartSummary
     known: tuple[ChartSummary, ...]  # the charts that are wanted, deployed or good
@@ -25,14 +25,14 @@ class CrdsWanted:
 class CrdsApplied:
     """From the CRDs, for Helm to wait on."""
 
-    version: str = ""  # of the chart whose CRDs need no more writes
+    version: str = ""  # the version of the chart whose CRDs need no more writes
     problem: Problem | None = None
 
 
 @dataclass(frozen=True)
 class CrdOwners:
     owners: dict[str, str]
-    unready: dict[str, str]  # why, for those that no write of ours will mend
+    unready: dict[str, str]  # the cause, for each CRD that no write of ours will make ready
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,10 @@ class NudgeRemains:
 
 @dataclass(frozen=True)
 class Change:
-    """From the control plane: what it aims at. It is given at rest too, and is then applied and good."""
+    """From the control plane: the configuration that it aims at.
+
+    At rest this is the running one, which is then applied and good.
+    """
 
     id: str
     summary: str
@@ -61,7 +64,7 @@ class Change:
     istiod_runs: bool = False
     can_go_back: bool = False
     awaits_crds: bool = False
-    held: str = ""  # why what was asked for is not aimed at
+    held: str = ""  # If a hold keeps the control plane from what the admin asked for, this is the hold's cause.
     resumes: frozenset[str] = frozenset()
     new_images: dict[str, str] = field(default_factory=dict)  # by class, the proxy image that is to be replaced
     deploy: Deploy | None = field(default=None, compare=False, repr=False)
@@ -79,7 +82,7 @@ class Clearance:
     proven: str = ""  # may become the good release
     failed: str = ""  # is to be held
     cause: str = ""
-    resumes: frozenset[str] = frozenset()  # those that were there when it failed
+    resumes: frozenset[str] = frozenset()  # the resume annotations that were there when it failed
     under_way: Problem | None = None
     stuck: Problem | None = None  # why the rollout can decide nothing
 
@@ -120,13 +123,13 @@ class NotApplied:
 
 @dataclass(frozen=True)
 class DeletionWaits:
-    """For the Installation."""
+    """Why the Installation's deletion waits."""
 
     problem: Problem
 
 
 @dataclass(frozen=True)
 class Incidents:
-    """For the history alone. Each is told once, for as long as it lasts."""
+    """Problems that go only to the history. Each is recorded once, however long it lasts."""
 
     problems: tuple[Problem, ...]

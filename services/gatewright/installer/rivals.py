@@ -30,9 +30,9 @@ _RETRY_SECONDS = 30
 @dataclass(frozen=True)
 class Rival:
     problem: Problem
-    writes_classes: bool = True  # the same conditions as we do
+    writes_classes: bool = True  # The rival writes the same class conditions as we do.
     writes_installation: bool = False
-    classes: Sequence[Json] = ()  # others to tell than those with our controller name
+    classes: Sequence[Json] = ()  # If set, these classes are told in place of those with our controller name.
 
 
 def ingress_operator(desired: Desired, observed: Observed) -> Problem | None:
@@ -57,7 +57,7 @@ class Claims:
         self._denied_until = 0.0
 
     async def settle(self, desired: Desired, observed: Observed, management: str) -> Rival | float | None:
-        """None while the cluster is ours, or the seconds to wait for an answer."""
+        """Returns None if the cluster is ours, the rival if it is not, or the seconds to wait for an answer."""
         if problem := ingress_operator(desired, observed):
             return Rival(problem, writes_classes=False)
         if renamed := renaming(desired, observed, management):
@@ -89,7 +89,7 @@ class Claims:
             elif is_deleting(carrier) and (heir := next((c for c in classes if not is_deleting(c)), None)):
                 await self._write(heir, claim)
             return None
-        # A claim that has just gone, as with its class, is the holder's to make again.
+        # If a rival's claim has just gone, as when its class is deleted, the rival gets time to make it again.
         if self._contested_at and (left := self._contested_at + ANSWER_SECONDS - time.monotonic()) > 0:
             return left
         if not (desired.spec.suspend or desired.leaving):

@@ -42,7 +42,10 @@ class Installer(Service):
         return [self._warm_up, self._identity.follow]
 
     async def _warm_up(self) -> None:
-        """So that neither the first install nor a standby's takeover waits for this. A controller reports any error."""
+        """Loads the chart and finds Helm now, so that neither the first install nor a takeover waits for that.
+
+        A controller reports any error later.
+        """
         with suppress(GatewrightError):
             store = self._charts.store.versions()
             await self._charts.summary(resolve(for_a_new_install(self.settings.istio_version, store), store))
@@ -62,7 +65,10 @@ class Installer(Service):
         self._one_left.set()
 
     def _concerned_by(self, cluster: str, delta: Delta) -> Set[str]:
-        """A new kubeconfig needs no telling: it starts the cluster's installer anew."""
+        """The clusters that must hear of that change.
+
+        A new kubeconfig is left out, because it restarts the cluster's installer anyway.
+        """
         if not BY_KEY[delta.kind].management_only:
             return {cluster}
         if cluster != self.settings.cluster_name:

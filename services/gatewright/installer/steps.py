@@ -16,7 +16,7 @@ def key_of(ref: Ref) -> str:
 
 
 class Scope(NamedTuple):
-    """Objects that a step rests on: one of a kind, or with no name all of them."""
+    """Objects that a step depends on: the one with that name, or all of the kind if there is no name."""
 
     kind: Kind
     namespace: str = ""
@@ -40,7 +40,7 @@ class OverlayChange(NamedTuple):
 
 
 def changed_overlays(running: Json, wanted: Json) -> tuple[OverlayChange, ...]:
-    """Between two sets of values."""
+    """The overlays that differ between two sets of values."""
     before, after = (dig(each, "gatewayClasses", default={}) for each in (running, wanted))
     changes = (
         OverlayChange(name, key, dig(before, name, key, default={}), dig(after, name, key, default={}))
@@ -54,10 +54,11 @@ def changed_overlays(running: Json, wanted: Json) -> tuple[OverlayChange, ...]:
 @dataclass(frozen=True, kw_only=True)
 class _Step:
     why: str = ""  # plain words, for the history and for `plan`
-    reason: str = ""  # the Event's. With none, the step is routine and only logged.
+    reason: str = ""  # The Event's reason. A step without one is routine, and is only logged.
     needs: tuple[str, ...] = ()  # keys of the same controller's steps that must be done first
-    waiting: bool = False  # for another controller
-    confirm: tuple[Scope, ...] = ()  # read from the API server first; the step runs only if it still follows
+    waiting: bool = False  # The step waits for another controller, and does not run yet.
+    # These are read from the API server first, and the step runs only if it is still called for.
+    confirm: tuple[Scope, ...] = ()
     overlays: tuple[OverlayChange, ...] = field(default=(), repr=False)  # tried in a dry run first
 
     @property
@@ -105,7 +106,7 @@ class WriteCrd(ObjectStep):
 
     version: str
     metadata: Json  # with the resourceVersion of the CRD that it replaces
-    of_gateway_api: bool = False  # and not of Istio
+    of_gateway_api: bool = False  # If false, it is one of Istio's CRDs.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,7 +116,7 @@ class Deploy(_Step):
     labels: dict[str, str]
     chart: Release | None  # the release whose record has the chart, unless that comes from the store
     previous: Release | None
-    failed: tuple[Release, ...] = ()  # whose leftovers go afterwards
+    failed: tuple[Release, ...] = ()  # failed revisions, whose leftovers are removed afterwards
     pins: tuple[Pin, ...] = field(default=(), repr=False)
     deployed: Release | None = None
     own_values: Json = field(default_factory=dict, repr=False)  # the admin's, so that a refusal can name one

@@ -1,4 +1,7 @@
-"""Which Gateways use which class. Nothing is counted until somebody asks, so that they cost a repair no time."""
+"""Which Gateways use which class.
+
+They are looked at only on demand, so that many Gateways do not slow a repair down.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -15,7 +18,7 @@ def class_of(gateway: Json | None) -> str:
 
 
 def is_plain(gateway: Json) -> bool:
-    """Its owner has not changed its pods."""
+    """Whether the Gateway's pods are just as the release describes them, with no changes by its owner."""
     passed = dig(gateway, "spec", "infrastructure", "annotations", default={})
     chosen = any(key.startswith(POD_ANNOTATIONS) for key in (*annotations_of(gateway), *passed))
     return not chosen and not dig(gateway, "spec", "infrastructure", "parametersRef")
@@ -40,5 +43,5 @@ class Usage:
         return (each for each in self._gateways if class_of(each) in names)
 
     def listing(self, classes: Iterable[Json]) -> str:
-        """For a message."""
+        """Names the Gateways of those classes, for a message."""
         return listed(sorted(map(place_of, self.on(classes))), _NAMED)

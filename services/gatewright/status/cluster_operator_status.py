@@ -22,7 +22,7 @@ from gatewright.model.olm_kinds import CSV
 from gatewright.model.settings import Settings
 
 NAME_LABEL = "olm.clusteroperator.name"
-PATIENCE_SECONDS = 120  # with a CSV that has not succeeded
+PATIENCE_SECONDS = 120  # A CSV that has not succeeded after this time counts as degraded.
 
 _LAST_VERSION = re.compile(r"(?:Deployed version|Failed to deploy|Working toward) (.+)")
 
@@ -38,12 +38,15 @@ def labelled_names(csvs: Iterable[Json]) -> set[str]:
 def members(
     name: str, csvs: Iterable[Json], subscription: Json | None, stored: Json, settings: Settings, names: Names
 ) -> list[Json]:
-    """The CSVs that this ClusterOperator mirrors. They are all in one namespace, which others cannot take it from."""
+    """The CSVs that this ClusterOperator mirrors.
+
+    They are all in one namespace, and a CSV in another namespace cannot take their place.
+    """
     originals = oldest_first(csv for csv in csvs if not is_copy(csv))
     found = [csv for csv in originals if labels_of(csv).get(NAME_LABEL) == name]
     recorded = _recorded(stored)
     if name == settings.subscription_cluster_operator:
-        # An operator outlives its Subscription, so what is being mirrored stays so.
+        # An operator outlives its Subscription, so a CSV that is already mirrored stays mirrored.
         subscribed = subscription is not None and is_our_subscription(subscription, names)
         return [
             csv
@@ -57,7 +60,7 @@ def members(
 
 
 def active(csvs: list[Json]) -> Json:
-    """The end of the chain of replacements. Of several ends, the highest version."""
+    """The CSV at the end of the chain of replacements. Of several ends, the one with the highest version wins."""
     if ends := _ends(csvs):
         return max(ends, key=_rank)
     current, *rest = oldest_first(csvs)
@@ -68,7 +71,7 @@ def active(csvs: list[Json]) -> Json:
 
 
 def flaws(csvs: list[Json]) -> list[str]:
-    """What is odd about them. None of it stops the mirroring."""
+    """Describes what is odd about the CSVs. None of it stops the mirroring."""
     found = [f"{place_of(csv)} has no spec.version" for csv in csvs if not text_at(csv, "spec", "version")]
     found += [f"{place_of(csv)} replaces itself" for csv in csvs if _replaces(csv) == name_of(csv)]
     if csvs and not _ends(csvs):

@@ -28,7 +28,7 @@ _RESYNC_SECONDS = 60
 
 
 async def keep_cluster_operators(cluster: Cluster, kube: Kube, settings: Settings, changed: asyncio.Event) -> NoReturn:
-    """Idle without expected names or without the ClusterOperator API."""
+    """Does nothing unless the settings name a ClusterOperator and the cluster serves that API."""
     keeper, backoff = _Keeper(cluster, kube, settings), Backoff(0.05, _RESYNC_SECONDS)
     while True:
         changed.clear()
@@ -91,7 +91,8 @@ class _Keeper:
         if status != stored:
             live = await self._kube.replace(live | {"status": status}, subresource="status")
         if csvs and condition_of(live, "Progressing").get("status") == "True":
-            self._settled.pop(name, None)  # time alone makes it degraded
+            # It is checked again, because it can become degraded with no change of any object.
+            self._settled.pop(name, None)
         else:
             self._settled[name] = (resource_version_of(live), *inputs[1:])
         return flaws(csvs)

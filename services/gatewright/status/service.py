@@ -40,7 +40,7 @@ _OPERATOR_KINDS = {kind.key for kind in cluster_operators.KINDS}
 
 @dataclass
 class _Inbox:
-    """What has come for one cluster."""
+    """The history entries and the signals that wait for one cluster's leader."""
 
     entries: dict[str, Envelope[HistoryEntry]] = field(default_factory=dict)
     new_entries: asyncio.Event = field(default_factory=asyncio.Event)

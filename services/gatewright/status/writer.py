@@ -22,7 +22,8 @@ log = structlog.get_logger()
 class StatusWriter:
     def __init__(self, cluster: Cluster, kube: Kube, management: Kube, reports: Reports) -> None:
         self._cluster, self._kube, self._management, self._reports = cluster, kube, management, reports
-        # By uid: the API server's last answer, and the resourceVersions that it outdates. The watch may be behind.
+        # By uid: the object as the API server last returned it, and the older resourceVersions that it replaces while
+        # the watch is behind.
         self._answers: dict[str, tuple[Json | None, set[str]]] = {}
         self._error = ""
 

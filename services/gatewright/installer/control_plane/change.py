@@ -10,19 +10,19 @@ from gatewright.installer.outcome import NOTHING, Outcome, Problem, blocked, giv
 from gatewright.installer.results import Change, Clearance, Rolling
 from gatewright.model.objects import Json, dig, digest, merge
 
-# These say how many istiods run. Nodes change them, and no request can tell.
+# These values say how many istiods run. They follow the number of nodes and affect no request, so they need no rollout.
 _SIZE = ("autoscaleMin", "autoscaleMax", "replicaCount", "rollingMaxUnavailable", "pdb")
 _NAMED = 3
 _BUDGET = "defaultPodDisruptionBudget"
 
 
 def identity(wanted: Configuration) -> str:
-    """The same while classes come and go, and while istiod is scaled."""
+    """Names a configuration. The name stays the same while classes come and go, and while istiod is scaled."""
     return digest([wanted.version, _core(wanted.values), distinct_overlays(wanted.values)])
 
 
 def distinct_overlays(values: Json) -> list[str]:
-    """As digests."""
+    """The digests of the different overlays that the classes have."""
     distinct = {digest(each): each for each in _overlays(values).values()}
     return sorted({digest(with_budget(each)) for each in distinct.values()})
 
@@ -32,7 +32,10 @@ def reaches_istiod(one: Configuration, other: Configuration) -> bool:
 
 
 def differs(one: Configuration, other: Configuration) -> bool:
-    """In anything that a Gateway could notice. Unless adopted, a class that only one has has no Gateway."""
+    """Whether the two differ in anything that a Gateway could notice.
+
+    A class that only one of them has does not count, because it has no Gateway yet. In an adopted release it may have.
+    """
     return reaches_istiod(one, other) or any(changed_classes(one, other))
 
 
@@ -76,7 +79,11 @@ def failure_of(clearance: Clearance | None, change: str, resumes: frozenset[str]
 
 
 def progress(clearance: Clearance | None, change: Change) -> Outcome:
-    """Said here and not by the rollout, so that no report calls a new generation ready before it has begun."""
+    """Reports a rollout as under way.
+
+    The control plane says this itself. Otherwise a report could call a new generation ready before the rollout has
+    begun.
+    """
     if clearance and clearance.under_way:
         return blocked(*clearance.under_way) + give(Rolling(clearance.under_way))
     if clearance and (change.gated or not change.good) and change.id != clearance.proven:
@@ -100,7 +107,10 @@ def _overlays(values: Json) -> Json:
 
 
 def changed_classes(one: Configuration, other: Configuration) -> Iterator[str]:
-    """Our default budget and strategy restart nothing, so gaining them is no change."""
+    """The classes whose overlays differ.
+
+    Gaining our default budget and strategy does not count, since that restarts nothing.
+    """
     ours, theirs = _overlays(one.values), _overlays(other.values)
     names = ours | theirs if one.adopted or other.adopted else (name for name in ours if name in theirs)
     pairs = ((name, ours.get(name, {}), theirs.get(name, {})) for name in names)

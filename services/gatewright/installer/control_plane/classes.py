@@ -1,4 +1,4 @@
-"""Our marks on the classes, and what each is told about itself."""
+"""Keeps our finalizer and annotation on the GatewayClasses, and gives each the conditions that concern it alone."""
 
 from gatewright.installer.control_plane.inputs import Inputs
 from gatewright.installer.desired import Desired, overrides_of
@@ -31,12 +31,19 @@ def _bare(desired: Desired) -> list[Json]:
 
 
 def first_finalizer(desired: Desired) -> tuple[str, ...]:
-    """The step that must come first, so that some active class always holds the release."""
+    """The key of the step that adds the first finalizer.
+
+    Other steps wait for it, so that an active class always guards the release.
+    """
     return () if with_our_finalizer(desired.active, desired) else tuple(key_of(Ref.of(c)) for c in _bare(desired)[:1])
 
 
 def keep_marks(desired: Desired, stamp: str) -> Outcome:
-    """Helm mode's finalizer, and the stamp. A starting istiod can miss Gateways until their class changes."""
+    """Keeps Helm mode's finalizer and the sync annotation on the classes.
+
+    A starting istiod can miss Gateways until their class changes, so the annotation changes whenever istiod becomes
+    available.
+    """
     names, first = desired.names, first_finalizer(desired)
     stamped = {names.sync_annotation: stamp} if stamp else {}
     going = with_our_finalizer(desired.going, desired)
@@ -52,7 +59,10 @@ def keep_marks(desired: Desired, stamp: str) -> Outcome:
 
 
 def remove_marks(desired: Desired) -> Outcome:
-    """The conditions go first: to OpenShift's controller, a class without the finalizer has nothing left to clean."""
+    """Takes Helm mode's conditions off the classes, and then its finalizer.
+
+    The order matters, because OpenShift's controller cleans up nothing on a class that lacks the finalizer.
+    """
     free = (
         with_finalizer(each, desired.names.finalizer, False, confirm=(CLASSES,))
         for each in with_our_finalizer(desired.classes, desired)

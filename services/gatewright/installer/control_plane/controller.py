@@ -144,7 +144,7 @@ class ControlPlane(Controller[Inputs]):
 
 
 def _clearance(observed: Observed, others: Outcome) -> Clearance | None:
-    """With no pod of istiod and no rollout to heed, a change does not even wait for the rollout's word."""
+    """None if istiod has no pod and no rollout is under way or has failed. A change then needs no clearance."""
     clearance = others.result(Clearance) or Clearance()
     has_pods = observed.watched[kinds.ISTIOD_POD.key] or kinds.ISTIOD_POD.key in observed.failing
     return clearance if has_pods or clearance.under_way or clearance.failed else None

@@ -1,4 +1,4 @@
-"""Holds a class or an Installation that Gateways still use, and makes its settings outlast the Installation."""
+"""Delays the deletion of a class or an Installation that Gateways still use, and keeps a copy of the spec."""
 
 from gatewright.installer.control_plane.extras import in_namespace
 from gatewright.installer.control_plane.inputs import Inputs
@@ -40,7 +40,7 @@ def _is_held(obj: Json) -> bool:
 
 
 def _needs_holding(desired: Desired, gateway_class: Json) -> bool:
-    """Helm mode's own finalizer holds the classes that it serves."""
+    """Only a class that Helm mode does not serve needs this finalizer. The others have Helm mode's own."""
     uncovered = desired.mode == "olm" or name_of(gateway_class) in desired.refused
     return uncovered and desired.policy == "Wait" and desired.usage.any_on([gateway_class])
 
@@ -69,7 +69,10 @@ def _hold_installation(desired: Desired, observed: Inputs) -> Outcome:
 
 
 def _is_needed(desired: Desired, observed: Inputs) -> bool:
-    """Without the Installation that has their names, nothing would take our marks off the classes."""
+    """Whether the Installation must stay.
+
+    If it sets the cluster's names, nothing could take our marks off the classes once it is gone.
+    """
     if desired.adopted and desired.leaving:
         left = observed.live.get(desired.names.record_ref) or observed.live.get(desired.names.kept_spec_ref)
         return (
@@ -86,7 +89,7 @@ def _is_marked(desired: Desired, gateway_class: Json) -> bool:
 
 
 def _keep_copy(desired: Desired, observed: Inputs) -> Outcome:
-    """A finalizer can be forced off, and the Installation's CRD deleted. The Gateways then keep their settings."""
+    """The copy lets Gateways keep their settings if the Installation's finalizer is forced off or its CRD deleted."""
     names, installation = desired.names, desired.installation
     copy = observed.live.get(names.kept_spec_ref)
     if not (installation or copy):

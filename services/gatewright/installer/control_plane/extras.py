@@ -14,14 +14,15 @@ from gatewright.model.names import INSTANCE_LABEL, REVISION_LABEL, ROLE_LABEL, N
 from gatewright.model.objects import Json, Ref, labels_of
 from gatewright.model.other_istiods import default_tag_holder, tag_remedy
 
-# xDS and certificates over TLS, and metrics; then the webhooks. The kubelet's probes pass every policy.
+# The first rule admits xDS and certificates over TLS, and metrics. The second admits the webhooks. The kubelet's probes
+# need no rule.
 _ISTIOD_PORTS = ((15012, 15014), (15017,))
-# Those of the policy that we take over, from OpenShift's controller or an earlier release. It selects every istiod.
+# The ports of the policy that OpenShift's controller or an earlier release has left. That policy selects every istiod.
 _WIDE_PORTS = ((8080, 15010, 15011, 15012, 15014), (15017,))
 
 
 def in_namespace(desired: Desired) -> tuple[str, ...]:
-    """What a step that writes into the operand namespace needs."""
+    """The `needs` of a step that writes into the operand namespace."""
     return (key_of(desired.names.namespace_ref),)
 
 
@@ -31,7 +32,7 @@ def namespace_is_going(desired: Desired) -> Outcome:
 
 
 def keep_namespace(desired: Desired, observed: Inputs) -> Outcome:
-    """It is never deleted: it may hold Gateways."""
+    """Creates the operand namespace. We never delete it, because it may hold Gateways."""
     return ensure(observed, desired.names.namespace_ref.stub())
 
 

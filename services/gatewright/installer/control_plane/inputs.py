@@ -16,14 +16,14 @@ class Releases:
 
     last: Release | None = None  # whatever its status
     deployed: Release | None = None
-    failed: tuple[Release, ...] = ()  # since the deployed one
+    failed: tuple[Release, ...] = ()  # those that failed after the deployed one
     good: Release | None = None  # the last that was seen available
     error: str = ""  # a record is damaged
-    newest: int = 0  # then, the highest Helm revision that has a record
+    newest: int = 0  # If a record is damaged, this is the highest Helm revision that has a record.
 
     @property
     def running(self) -> Release | None:
-        """Helm's records may be gone while the pods still run."""
+        """The release whose pods run. It is the good one if Helm's records are gone."""
         return self.deployed or self.good
 
 
@@ -39,5 +39,6 @@ class Inputs(Observed):
     # Since when we have watched istiod's pod template as it is, and were free to act. Deadlines count from here.
     watched_since: float = 0
     intact: frozenset[Ref] = frozenset()  # release objects that are known to have no drift; it only saves time
-    # Our last Helm run's revision and values. Were Helm to store them otherwise, it would be run again for ever.
+    # The revision and the values of our last Helm run. If Helm stored the values in another form, we would otherwise
+    # run it for ever.
     given: tuple[int, Json] | None = field(default=None, repr=False)

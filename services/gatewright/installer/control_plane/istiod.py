@@ -15,7 +15,7 @@ def is_available(deployment: Json | None) -> bool:
 
 
 def is_rolled_out(deployment: Json | None) -> bool:
-    """Available, with no pod of an earlier template left."""
+    """Whether istiod is available, and no pod of an earlier template is left."""
     updated = status_count(deployment, "updatedReplicas")
     all_updated = updated > 0 and updated >= status_count(deployment, "replicas")
     return is_observed(deployment) and is_available(deployment) and all_updated
@@ -58,7 +58,10 @@ def health(deployment: Json | None) -> IstiodHealth | None:
 
 
 def pod_trouble(observed: Observed, *, in_detail: bool = False) -> str:
-    """Empty while no pod has any. The kubelet's own words change with each attempt."""
+    """What is wrong with istiod's pods, if anything.
+
+    The kubelet's details change with each attempt, so they are optional.
+    """
     if not (trouble := first_trouble(observed.objects(ISTIOD_POD))):
         return ""
     detail = f" ({trouble.detail.rstrip('.')})" if in_detail and trouble.detail else ""
@@ -71,7 +74,11 @@ def incidents(observed: Observed) -> Outcome:
 
 
 def readiness(ref: Ref, observed: Observed, version: str, *, proven: bool) -> Outcome:
-    """A pod template that has been available before needs only one pod, so that scaling flips nothing."""
+    """istiod's part of the ready condition.
+
+    A `proven` pod template, which has been available before, needs only one pod. Scaling therefore does not change the
+    condition.
+    """
     deployment, trouble = observed.live.get(ref), pod_trouble(observed)
     trouble = f" {trouble}." if trouble else ""
     advice = f"See `kubectl -n {ref.namespace} describe deployment {ref.name}` and its pods."

@@ -45,14 +45,17 @@ class Stuck:
 
 
 def operators_objects(desired: Desired, observed: Inputs) -> list[Json]:
-    """The operator uses our release's name, so the release is its own while either object exists."""
+    """The `Istio` and `IstioRevision` objects that exist.
+
+    The operator uses our release's name, so the release is the operator's while there are any.
+    """
     names = desired.names
     pairs = ((names.istio_ref, ISTIO), (names.istio_revision_ref, ISTIO_REVISION))
     return [found for ref, kind in pairs if (found := observed.live.get(ref) or observed.get(kind, ref.name))]
 
 
 def without_the_operator(desired: Desired, observed: Inputs) -> Inputs:
-    """The cluster once the operator has uninstalled its release."""
+    """The inputs as they will be once the operator has uninstalled its release."""
     names = desired.names
     gone = (names.istio_ref, names.istio_revision_ref, names.istiod_ref)
     live = {ref: None if ref in gone or is_in_release(obj, names) else obj for ref, obj in observed.live.items()}

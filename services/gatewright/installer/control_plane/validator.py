@@ -1,4 +1,7 @@
-"""istiod obeys the Istio objects that name no revision, but its chart's webhook sees only those that name its own."""
+"""A webhook that validates the Istio objects with no revision label.
+
+istiod obeys those objects, but its chart's webhook sees only the ones that are labelled with its revision.
+"""
 
 from gatewright.installer.control_plane.inputs import Inputs
 from gatewright.installer.desired import Desired
@@ -41,7 +44,10 @@ def keep_validator(desired: Desired, observed: Inputs) -> Outcome:
 
 
 def _validator(desired: Desired, authority: str) -> Json:
-    """With our revision's label, istiod would make it fail closed. So the CA comes from the chart's webhook."""
+    """With our revision's label, istiod would fill in this webhook's CA, but also make it fail closed.
+
+    It therefore has no such label, and the CA is copied from the chart's webhook.
+    """
     names, url = desired.names, text_at(desired.spec.values, "base", "validationURL")
     service = {"namespace": names.operand_namespace, "name": names.istiod_ref.name, "path": "/validate"}
     rule = {"apiGroups": _GROUPS, "apiVersions": ["*"], "resources": ["*"], "operations": ["CREATE", "UPDATE"]}

@@ -1,4 +1,4 @@
-"""What stands in for a version that nobody has set, and what the admin should know about the one that runs."""
+"""Chooses the version when nobody has set one, and tells the admin when the running one is outdated."""
 
 from dataclasses import replace
 
@@ -21,11 +21,11 @@ from gatewright.model.versions import (
     sort_key,
 )
 
-_FIRST_IN_OLM = "v1.30-latest"  # the newest that a first CSV has
+_FIRST_IN_OLM = "v1.30-latest"  # the newest Istio that the default operator versions support
 
 
 def with_default_versions(desired: Desired, observed: Inputs) -> Desired:
-    """What runs stays."""
+    """Fills in the default versions. Where istiod or the operator already runs, the default is the running version."""
     if desired.mode == "helm":
         return replace(desired, default_version=_in_helm_mode(desired, observed))
     return replace(

@@ -34,7 +34,7 @@ _ALL_READY = {
 class _Health(NamedTuple):
     owner: Owner
     problem: str = ""  # why it is not ready
-    passing_until: float = 0  # our own write ends the problem by then
+    passing_until: float = 0  # Until this time, the problem is expected to end through our own write.
 
 
 def reconcile(desired: Desired, observed: Inputs) -> Outcome:
@@ -116,7 +116,7 @@ def _readiness(desired: Desired, now: float, health: dict[str, _Health]) -> Outc
     )
     before = condition_of(desired.leader, CRDS_READY).get("status")
     if unready and not lasting and before == "False":
-        said = NOTHING  # or each CRD that is established would be a write to every class
+        said = NOTHING  # Otherwise every class would be written to each time that one more CRD is established.
     elif lasting or (unready and before != "True"):
         theirs = any(each.owner is not Owner.US for each in unready)
         advice = "; Gatewright does not write those of others, so have their owner update them" if theirs else ""

@@ -45,7 +45,7 @@ class Unavailable:
 
 @dataclass(frozen=True)
 class Kept:
-    """Ours, and the store's may not replace them."""
+    """The CRDs are ours, but those in the store must not replace them."""
 
     cause: str
 
@@ -86,7 +86,7 @@ def _version(live: LiveCrd) -> str:
 
 
 def _is_as_we_wrote_it(desired: Desired, live: LiveCrd) -> bool:
-    """`kubectl apply` of another bundle leaves our label in place."""
+    """Our label is not enough to tell, because `kubectl apply` of another bundle leaves it in place."""
     notes = annotations_of(live.stub)
     unchanged = notes.get(DIGEST_ANNOTATION) == live.summary.digest and notes.get(CHANNEL) == STANDARD
     return unchanged and bool(version_key(_version(live))) and owner_of(live.stub, set(), desired.names) is Owner.US
@@ -113,7 +113,7 @@ def _write(
 ) -> WriteCrd:
     ref, live = CRD.ref(crd.name), observed.bundle_crds.get(crd.name)
     metadata = {"labels": {desired.names.ownership_key: "true"}, "annotations": KEEP | {DIGEST_ANNOTATION: crd.digest}}
-    # Whoever can create a class can then create Gateways and routes too.
+    # The GatewayClass CRD is written last, so that whoever can create a class can create Gateways and routes too.
     others = (key_of(CRD.ref(each.name)) for each in together if each is not crd)
     return WriteCrd(
         ref=ref,
@@ -151,5 +151,5 @@ class GatewayApi(Controller[Inputs]):
 
     @staticmethod
     def status(outcome: Outcome, failures: Mapping[str, Problem]) -> Outcome:
-        """What is there already goes on working, so no class is the worse for a failure."""
+        """A failure is only a warning, because the CRDs that exist go on working."""
         return replace(outcome, warnings=(*outcome.warnings, *list(failures.values())[:1]))

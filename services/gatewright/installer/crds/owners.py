@@ -1,4 +1,4 @@
-"""Whose a CRD is."""
+"""Tells who owns a CRD."""
 
 from enum import StrEnum
 
@@ -43,7 +43,7 @@ def owner_of(crd: Json, claims: set[str], names: Names) -> Owner:
 
 
 def without_olm_marks(crd: Json) -> Json:
-    """A merge patch."""
+    """A merge patch that removes OLM's labels and annotations."""
     labels = [key for key in labels_of(crd) if key == MANAGED_LABEL or key.startswith(CLAIM_PREFIX)]
     annotations = [key for key in annotations_of(crd) if key.startswith(_OLM_ANNOTATIONS)]
     return {"metadata": {"labels": dict.fromkeys(labels), "annotations": dict.fromkeys(annotations)}}

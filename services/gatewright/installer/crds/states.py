@@ -33,7 +33,7 @@ class Outdated:
 
 @dataclass(frozen=True)
 class Kept:
-    """It is the chart's, or may be newer."""
+    """The live CRD equals the chart's, or may be newer."""
 
     live: LiveCrd
     caveat: str = ""
@@ -51,10 +51,11 @@ def classify(crd: CrdSummary, live: LiveCrd | None, owner: Owner, wanted: CrdsWa
         return Kept(live)
     chart = wanted.chart
     known, ours = version_key(_istio_version(live, wanted)), version_key(chart.version)
-    # By Istio version where that is known. The sample's says nothing about its schemas.
+    # The CRDs are compared by Istio version where that is known. The sample chart's version says nothing about its
+    # schemas.
     if known and ours and known != ours and not chart.sample:
         newer = known < ours
-    else:  # the chart's must allow all that the live one does, and more
+    else:  # The chart's CRD is newer only if it has all the fields of the live one, and more.
         lost, gained = live.summary.fields - crd.fields, crd.fields - live.summary.fields
         newer = bool(gained) and not lost
         if lost and gained and not chart.sample:
@@ -73,7 +74,7 @@ def classify(crd: CrdSummary, live: LiveCrd | None, owner: Owner, wanted: CrdsWa
 
 
 def _istio_version(live: LiveCrd, wanted: CrdsWanted) -> str:
-    """The newest that is known to ship this very spec."""
+    """The newest Istio version that is known to ship exactly this spec."""
     name, digest, notes = live.summary.name, live.summary.digest, annotations_of(live.stub)
     versions = [
         chart.version for chart in wanted.known if any((c.name, c.digest) == (name, digest) for c in chart.crds)

@@ -27,7 +27,7 @@ async def try_overlays(changes: Sequence[OverlayChange], kube: Kube, names: Name
 
 
 async def namespace_for_trials(kube: Kube, names: Names) -> str:
-    """Nothing is validated in a namespace that does not exist yet."""
+    """The API server validates nothing in a namespace that does not exist, so `default` is used until ours does."""
     return names.operand_namespace if await kube.get(names.namespace_ref, metadata_only=True) else "default"
 
 
@@ -42,7 +42,7 @@ async def patches_for(kube: Kube, gateway: Json, change: OverlayChange) -> tuple
 
 
 async def _own_overlay(kube: Kube, gateway: Json, key: str) -> Json | None:
-    """istiod applies a Gateway's own after its class's. None if it cannot be read."""
+    """The Gateway's own overlay, which istiod applies after its class's. None if it cannot be read."""
     if not (name := dig(gateway, "spec", "infrastructure", "parametersRef", "name")):
         return {}
     with suppress(Forbidden, YamlError):
@@ -77,7 +77,10 @@ class _Run:
             await for_each(live, partial(self._try_on_a_live_object, by_class))
 
     async def _try_on_a_specimen(self, change: OverlayChange) -> None:
-        """For the Gateways to come. Policies are left out, since they would judge the specimen too."""
+        """Tries the overlay for Gateways that do not exist yet.
+
+        A denial by an admission policy is ignored, since it may be about the specimen itself.
+        """
         body = specimen(change.key, self._namespace, change.after)
         try:
             await self._kube.dry_run("create", OVERLAID[change.key].ref("", self._namespace), body)

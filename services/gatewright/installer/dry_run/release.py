@@ -37,7 +37,8 @@ async def try_release(step: Deploy, helm: Helm, kube: Kube, context: Context) ->
         moved = namespace_of(obj) == context.names.operand_namespace != namespace
         body = merge(obj, {"metadata": {"namespace": namespace}}) if moved else obj
         error = await _refusal(kube, body, None if not step.previous or step.previous.server_side else before)
-        # Before a first install, what has another selector is the service mesh operator's, and goes before ours comes.
+        # Before a first install, an object with another selector is the service mesh operator's, and is deleted before
+        # ours is created.
         if error and (step.previous or "field is immutable" not in error.cause):
             errors[Ref.of(obj)] = error
 
@@ -70,7 +71,10 @@ async def _render(step: Deploy, helm: Helm, kube: Kube, context: Context) -> tup
 
 
 def _doubles(obj: Json, values: Json) -> Iterator[Pin]:
-    """Takes out a variable of the chart's own that the values set too. The API server refuses two of one name."""
+    """Pins that remove a variable of the chart's own if the values set it too.
+
+    The API server refuses two variables of one name.
+    """
     given = merge(*(found for path in reversed(spellings(("env",))) if isinstance(found := dig(values, *path), dict)))
     sourced = [each for path in spellings(("envVarFrom",)) for each in list_at(values, *path)]
     for number, container in enumerate(list_at(obj, "spec", "template", "spec", "containers")):
@@ -86,7 +90,10 @@ def _doubles(obj: Json, values: Json) -> Iterator[Pin]:
 
 
 def _one_of_a_kind(objects: list[Json]) -> list[Json]:
-    """Each class has a ConfigMap, and many are alike but for their names."""
+    """Keeps one of each group of objects with the same data.
+
+    Each class has a ConfigMap, and many differ only in name.
+    """
     return list({repr((each["kind"], each.get("data") or Ref.of(each))): each for each in objects}.values())
 
 
@@ -107,7 +114,10 @@ async def _refusal(kube: Kube, body: Json, client_side: dict[Ref, Json] | None) 
 
 
 def _suspects(step: Deploy, message: str) -> str:
-    """The admin's values that have changed: those that the message has a word of, or else all."""
+    """Names the admin's changed values that the error message seems to be about.
+
+    If it hints at none, all changed values are suspects.
+    """
     running = step.deployed.values if step.deployed else {}
     changed = {
         path: value

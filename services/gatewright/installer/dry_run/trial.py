@@ -18,11 +18,11 @@ class ValuesRefused(GatewrightError):
 
 @dataclass(frozen=True)
 class Trial:
-    refusals: tuple[str, ...] = ()  # of what the values say
-    denials: tuple[str, ...] = ()  # of the release's objects, by a policy or a quota
-    untried: tuple[str, ...] = ()  # what this account may not ask
+    refusals: tuple[str, ...] = ()  # what is wrong with the values
+    denials: tuple[str, ...] = ()  # the release's objects that a policy or a quota denies
+    untried: tuple[str, ...] = ()  # what this account has no right to try
     objects: tuple[Json, ...] = ()
-    pins: tuple[Pin, ...] = ()  # with which Helm renders those
+    pins: tuple[Pin, ...] = ()  # the pins with which Helm rendered `objects`
 
     def passed(self) -> Self:
         if self.refusals:
@@ -37,14 +37,17 @@ def lacks_the_right(error: ApiError) -> bool:
 
 
 def is_denial(error: ApiError) -> bool:
-    """By admission, which a policy answers with any status."""
+    """Whether admission control denied the request. A policy can answer with any status code."""
     return isinstance(error, Forbidden) or any(
         words in error.cause for words in ("denied request", "denied the request")
     )
 
 
 def is_malformed(error: ApiError) -> bool:
-    """The API server answers 500 where it cannot decode a patch."""
+    """Whether the object itself is invalid.
+
+    The API server answers 500 when it cannot decode a patch, so the text is checked too.
+    """
     undecodable = any(
         words in error.cause for words in ("typed patch object", "unmarshal", "unable to convert", "merge key")
     )
@@ -52,7 +55,7 @@ def is_malformed(error: ApiError) -> bool:
 
 
 def cause_of(error: ApiError) -> str:
-    """Without the copy of the whole object that a refused patch comes back with."""
+    """The error's cause, without the copy of the whole object that comes back with a refused patch."""
     cause = error.cause.removeprefix(f"the API server answered {error.status}: ")
     if 'patch: Invalid value: "' in cause:
         cause = cause.rpartition('}": ')[2] or cause.rpartition(']": ')[2]

@@ -27,7 +27,7 @@ from gatewright.runtime.tracing import current_traceparent, span
 
 log = structlog.get_logger()
 
-_CONFIRMED_AT_ONCE = 32  # a confirmation goes stale, so no more steps rest on one
+_CONFIRMED_AT_ONCE = 32  # A confirmation goes stale, so at most this many steps rely on one.
 
 
 class Decision(NamedTuple):
@@ -37,7 +37,7 @@ class Decision(NamedTuple):
 
 
 class Shared(NamedTuple):
-    """By all controllers of a cluster. Helm's slots are the whole process's."""
+    """What all controllers of a cluster share. Helm's slots are shared by the whole process."""
 
     lease: Lease
     helm_slots: asyncio.Semaphore
@@ -101,7 +101,7 @@ class Executor:
                 self._wake()
 
     async def _confirm_and_run(self, steps: list[Step], desired: Desired, traceparent: str = "") -> None:
-        """Decides again on what the API server says now, and runs what takes the place of each step."""
+        """Decides again on fresh objects from the API server, and runs only the steps that are still called for."""
         scopes, for_helm = {scope for step in steps for scope in step.confirm}, steps[0].key == HELM_KEY
         try:
             fresh = await self._decide(scopes, for_helm)

@@ -13,7 +13,7 @@ from gatewright.model.pointers import parse_pointer, value_at
 _FREE_REPAIRS = 4
 _FORGET_SECONDS = 3600
 _LONGEST_PAUSE_SECONDS = 300
-_WHOLE = ""  # stands for a field where the step is about the whole object
+_WHOLE = ""  # This takes the place of a field's pointer when the step is about the whole object.
 
 
 class Fight(NamedTuple):
@@ -40,7 +40,7 @@ class Fights:
         if times < _FREE_REPAIRS:
             return None
         if isinstance(step, Write) and step.live is None:
-            # Staying away is worse for an object than coming back often, so this is slowed only to once a second.
+            # A missing object does more harm than frequent writes, so it is still created again once a second.
             message = f"Something keeps deleting {step.key}. The API server's audit log says what."
             return Fight(message, last_at + 1 - time.monotonic(), times == _FREE_REPAIRS, True)
         if isinstance(step, Write) and step.live:

@@ -42,7 +42,7 @@ class Outdated(GatewrightError):
 
 
 class Budget:
-    """The retries that a cluster gets, for all its controllers. One that succeeds costs nothing."""
+    """Limits the rate of retries for all controllers of a cluster. A retry that succeeds is not counted."""
 
     def __init__(self) -> None:
         self.tokens, self._at = float(_RETRIES_PER_SECOND), time.monotonic()
@@ -120,7 +120,7 @@ class Retries:
         return [step for step in free if step.key not in self._troubles] + again[:granted]
 
     def hold_for_fight(self, step: Step, writer: str) -> tuple[bool, Problem | None]:
-        """Whether the step must wait, and what is news of the fight."""
+        """Whether the step must wait, and the history's entry if the fight has just been noticed."""
         if step.key in self._troubles or not (fight := self._fights.about(step, writer)):
             return False, None
         if fight.pause > 0:
@@ -146,7 +146,7 @@ class Retries:
         trouble.backoff = trouble.backoff or (Backoff(1, 30) if slow else Backoff(first, 5))
         trouble.count += 1
         trouble.retry_at = time.monotonic() + max(trouble.backoff.pause(), slow)
-        # One stumble flips no condition.
+        # A failure that may pass by itself must repeat before it shows in a condition.
         needed = (
             _RACES_BEFORE_FAILURE if raced else 1 if slow or is_helm or isinstance(error, Forbidden | Invalid) else 2
         )
@@ -165,7 +165,7 @@ class Retries:
 
 
 def _intent(step: Step) -> object:
-    """A step with another intent owes nothing to the failures of the one before."""
+    """What the step is meant to achieve. When that changes, earlier failures no longer delay the step."""
     if isinstance(step, Deploy):
         return step.version, step.values
     if isinstance(step, Rehearse):

@@ -47,14 +47,16 @@ async def run_object_step(
 
 
 async def write(kube: Kube, step: Write) -> Json:
-    # As Helm, or its next upgrade could not remove the fields that a repair has touched.
+    # The release's objects are written as Helm's field manager. Otherwise the next upgrade could not remove the fields
+    # that a repair has touched.
     manager = HELM_MANAGER if step.in_release else ""
     if step.live is None:
         return await (kube.create(step.body) if step.whole else kube.apply(step.body, manager=manager))
     if not step.whole:
         with suppress(Invalid):
             return await kube.apply(step.body, manager=manager)
-    # Ours and theirs may not go together, as with a renumbered port or another strategy. So ever more of theirs goes.
+    # Our fields may be invalid beside another writer's, as with a renumbered port or another strategy. Each attempt
+    # therefore replaces a larger part of the object.
     for parts in _widening(step.fields):
         try:
             return await kube.replace(overlaid(step.body, step.live, (*parts, *step.whole)), manager=manager)
@@ -66,10 +68,13 @@ async def write(kube: Kube, step: Write) -> Json:
 
 
 def _widening(fields: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-    """The maps around the changed fields, from none outward. Lists are replaced whole in any case."""
+    """The parts to replace whole: first none, then ever larger maps around the changed fields.
+
+    Lists are always replaced whole.
+    """
     yield ()
     paths = [tuple(takewhile(lambda step: not str(step).isdecimal(), parse_pointer(at))) for at in fields]
-    # Not the whole spec or pod template, in which others' additions would go too.
+    # The whole spec or pod template is never replaced, because that would remove what others have added.
     paths = [path for path in paths if path[0] == "spec"]
     for depth in range(max(map(len, paths), default=0) - 1, 1, -1):
         maps = (path[:depth] for path in paths if len(path) > depth)
@@ -78,7 +83,7 @@ def _widening(fields: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
 
 
 def overlaid(body: Json, live: Json, whole: tuple[str, ...]) -> Json:
-    """The live object, with its resourceVersion, under our fields."""
+    """The live object with our fields laid over it. It keeps its resourceVersion."""
     result = merge(live, body)
     for *parents, last in map(parse_pointer, whole):
         parent: Any = value_at(result, tuple(parents))
@@ -90,7 +95,7 @@ def overlaid(body: Json, live: Json, whole: tuple[str, ...]) -> Json:
 
 
 async def _recreate(kube: Kube, step: Write, live: Json, manager: str) -> Json:
-    """For a field that cannot change."""
+    """Deletes the object and creates it again, which is the only way to change an immutable field."""
     metadata = {key: value for key, value in dig(step.body, "metadata").items() if key != "resourceVersion"}
     body = step.body | {"metadata": metadata}
     try:

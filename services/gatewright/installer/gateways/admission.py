@@ -62,7 +62,10 @@ def keep_admission(desired: Desired, observed: Observed, rules: Rules) -> Outcom
 
 
 def left_behind(desired: Desired, observed: Observed) -> list[Json]:
-    """The uninstall removes them. But a class can go before it has the finalizer, and then there is none."""
+    """The admission policies that remain with no class.
+
+    An uninstall removes them, but none runs if a class goes before it has our finalizer.
+    """
     ours = () if desired.classes else admission_refs(desired.names)
     return [
         each
@@ -198,7 +201,7 @@ def _judging(gateway: str, old: str, rules: Rules) -> dict[str, str]:
 
 
 def _privileged(rules: Rules) -> str:
-    """What is no more than a Deployment of one's own could do."""
+    """Lists the settings that only users who may create Deployments can use, since those could do as much anyway."""
     powerful = f"k.matches({_cel(_POWERFUL)}) && !(k in {_cel(_HARMLESS)})"
     parameters = "gateway.?spec.?infrastructure.?parametersRef"
     found = [

@@ -11,7 +11,8 @@ from gatewright.model.names import CLASS_NAME_LABEL, MANAGED_LABEL, OWN_PREFIX
 from gatewright.model.objects import Json, dig, labels_of, name_of, namespace_of, place_of
 from gatewright.model.selectors import selects
 
-# Takes the place of istiod's label, without which it leaves the budget alone. No pod has it.
+# This label replaces istiod's own, so that istiod leaves the budget alone. It is also added to the selector, and no pod
+# has it.
 _SET_ASIDE = OWN_PREFIX + "set-aside"
 
 
@@ -40,7 +41,8 @@ def _why_it_would_block(observed: Observed, budget: Json, others: list[Json]) ->
     pods = _pod_labels(budget)
     if other := next((each for each in others if selects(each, pods)), None):
         return f"{name_of(other)} covers the same pods, and Kubernetes evicts no pod that has two budgets"
-    # With several nodes the wait is right: another may be uncordoned, or an autoscaler may add one.
+    # With several nodes it is right to block the drain, because another node may be uncordoned or an autoscaler may add
+    # one.
     is_default = dig(budget, "spec", "maxUnavailable") == 1
     if is_default and observed.objects(CORDONED_NODE) and len(observed.objects(NODE)) == 1:
         return "the cluster's only node is cordoned, so no pod can be replaced"

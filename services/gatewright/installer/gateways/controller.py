@@ -175,7 +175,8 @@ class Gateways(Controller[Observed]):
         refs = [*policy_refs(desired, gateways), *(admission_refs(desired.names) if desired.active else ())]
         refs += [desired.names.istiod_ref] if left_behind(desired, observed) else []
         live = await self.cache.read(refs, observed.watched, optional=True)
-        # The cluster may have been upgraded, and a name is for good.
+        # The version is read again before a Service is named, because the cluster may have been upgraded and the name
+        # is permanent.
         kubernetes = await self.kubernetes(again=any(needs_name(each, known) for each in gateways))
         return replace(self.with_live(observed, live), kubernetes=kubernetes)
 

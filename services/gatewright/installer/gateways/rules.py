@@ -48,7 +48,7 @@ def _copies(values: Json) -> bool:
 
 
 def objections(gateway: Json, rules: Rules) -> str:
-    """In the admission policy's words. Empty for a Gateway that it would let in."""
+    """What is wrong with the Gateway, in the admission policy's words. Empty if the policy would admit it."""
     found = ((NOT_PASSED, _not_passed(gateway, rules), MOVE_THEM), (FORBIDDEN, _overreach(gateway, rules), ELSEWHERE))
     return " ".join(f"{cause}: {', '.join(items[:5])}. {remedy}" for cause, items, remedy in found if items)
 

@@ -39,7 +39,10 @@ def _is_owned(deployment: Json | None, gateway: Json) -> bool:
 
 
 def misnamed_deployment(observed: Observed, gateway: Json) -> Json | None:
-    """istiod may have made one before its Service was refused. Its pods would take traffic, and never be upgraded."""
+    """A Deployment that istiod made under the default name, before the Service was refused.
+
+    Its pods would take traffic, and never be upgraded.
+    """
     name, namespace = annotations_of(gateway).get(NAME_OVERRIDE), namespace_of(gateway)
     if not name or name != service_name(gateway):
         return None

@@ -1,1 +1,1 @@
-"""Has each new istiod read its Gateways once more."""
+"""Makes each new istiod read its Gateways once more."""

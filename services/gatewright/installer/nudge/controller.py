@@ -43,7 +43,10 @@ def reconcile(desired: Desired, observed: Observed) -> Outcome:
 
 
 def _gateway(ref: Ref, istiods: list[Json]) -> Json:
-    """It names no revision, or the webhook of the istiod that is just starting would have to admit it."""
+    """The object has no revision label.
+
+    With one, the webhook of the istiod that is just starting would have to admit it.
+    """
     starts = sorted([uid_of(pod), condition_of(pod, "Ready").get("lastTransitionTime", "")] for pod in istiods)
     server = {"port": {"number": 15099, "name": "unused", "protocol": "HTTP"}, "hosts": ["./*"]}
     quiet = {"galley.istio.io/analyze-suppress": "IST0101"}  # or `istioctl analyze` would say that it selects no pod

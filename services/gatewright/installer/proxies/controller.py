@@ -51,7 +51,10 @@ class Sound:
 
 
 def classify(gateways: list[Json], by_gateway: _Pods, hidden: set[str]) -> Unseen | CannotStart | Sound:
-    """For one class's Gateways that have pods. One without may be in a namespace that was left out on purpose."""
+    """Judges the Gateways of one class that have pods.
+
+    A Gateway without pods may be in a namespace that was left out on purpose.
+    """
     if unseen := [each for each in gateways if namespace_of(each) in hidden]:
         return Unseen(unseen)
     current = [(each, _newest(by_gateway[_key(each)])) for each in gateways if is_plain(each)]

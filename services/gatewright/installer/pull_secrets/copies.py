@@ -20,7 +20,8 @@ from gatewright.model.names import (
 )
 from gatewright.model.objects import Json, Ref, annotations_of, dig, is_deleting, labels_of, name_of, namespace_of
 
-# On the copy in the operand namespace. It finds the others again without a right to list every Secret.
+# This annotation is on the copy in the operand namespace, which is called the home copy. It lists the namespaces of the
+# others, so that we find them without a right to list every Secret.
 _COPIES = OWN_PREFIX + "copied-to"
 _TOKEN_TYPE = "kubernetes.io/service-account-token"
 _NOT_COPIED = ("kubernetes.io/service-account.", "kubectl.kubernetes.io/last-applied-configuration", "meta.helm.sh/")

@@ -87,7 +87,7 @@ async def read_routing(kube: Kube, services: Iterable[tuple[str, str]]) -> Routi
 
 
 async def read_leftovers(kube: Kube, names: Names) -> list[Json]:
-    """What a rehearsal has made, but for its pods."""
+    """The objects that a rehearsal has made, other than its pods."""
     here = names.operand_namespace
     kinds = (
         *(Ref(_RBAC, kind, "", "") for kind in ("ClusterRoleBinding", "ClusterRole")),

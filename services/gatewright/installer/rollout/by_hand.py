@@ -13,7 +13,7 @@ from gatewright.model.rollout import is_marked, is_paused_by_us, mark_of, with_m
 
 
 async def paused_deployments(kube: Kube, names: Names, *, changed: bool = False) -> list[Json]:
-    """With `changed`, only those that would roll."""
+    """The Deployments that a rollout has paused. With `changed`, only those that would get new pods when released."""
     return [
         each
         for each in await _marked(kube, names)

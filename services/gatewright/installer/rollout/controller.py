@@ -54,7 +54,7 @@ class Rollouts(Controller[Inputs]):
         return EYES
 
     def minds(self, delta: Delta) -> bool:
-        """While a rollout is under way it looks by the clock, so Gateways and their pods need not wake it."""
+        """A rollout that is under way runs on a timer, so changes of Gateways and their pods need not wake it."""
         if delta.kind == kinds.CONFIG_MAP.key:
             return delta.key[1] == self.context.names.rollout_ref.name
         if delta.kind == kinds.GATEWAY_DEPLOYMENT.key:
@@ -77,7 +77,8 @@ class Rollouts(Controller[Inputs]):
 
     async def read(self, desired: Desired, observed: Observed, others: Outcome) -> Inputs:
         names, asked = desired.names, others.result(Questions) or Questions()
-        # One that lost its label would still be in the way, but a cluster at rest is not asked.
+        # The watch misses the rollout's ConfigMap if it has lost its label, so it is also read whenever a change is
+        # pending.
         change = others.result(Change)
         matters = observed.has_rollout(names) or (change and not (change.good and change.applied))
         live = await self.cache.read([names.rollout_ref] if matters else [], observed.watched)
@@ -124,7 +125,7 @@ class Rollouts(Controller[Inputs]):
     async def _read_service_changes(
         self, asked: Questions, observed: Observed, rollout: Rollout | None
     ) -> dict[str, list[ServiceChange]] | None:
-        """Once for each attempt."""
+        """Reads the Services once for each attempt."""
         if not (asked.overlays and rollout):
             self._service_changes = None
         elif not self._service_changes or self._service_changes[0] != rollout.attempt:
@@ -134,7 +135,7 @@ class Rollouts(Controller[Inputs]):
         return self._service_changes[1] if self._service_changes else None
 
     async def _read_leftovers(self, observed: Observed, rollout: Rollout | None) -> list[Json]:
-        """No watch shows them, so they are listed until none is left."""
+        """No watch shows a rehearsal's leftovers, so they are listed on each pass until none is left."""
         if rollout and rollout.phase == "Rehearsing":
             self._may_have_leftovers = True
             return []

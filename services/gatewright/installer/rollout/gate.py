@@ -17,7 +17,8 @@ _LOSS_SECONDS = 2
 _PROBLEM_SECONDS = 5
 _FEWEST_FAILURES = 10
 _SMALLEST_RISE = 0.05
-_PASSING = ("Unschedulable", "SchedulingGated", "ReplicaFailure", "ScaledToZero")  # only a time-out makes these harms
+# These problems may pass, so they fail a rollout only through its time limit.
+_PASSING = ("Unschedulable", "SchedulingGated", "ReplicaFailure", "ScaledToZero")
 
 
 class Verdict(NamedTuple):
@@ -26,7 +27,10 @@ class Verdict(NamedTuple):
 
 
 def examine(turn: Turn, member: Member, every: float, *, conditions: bool) -> Verdict:
-    """`every` is how often its proxy is asked while nothing is suspected. Without `conditions`, only that counts."""
+    """Judges one Gateway. Its proxy is asked each `every` seconds, and more often while something is suspected.
+
+    With `conditions` false, the Gateway's status is ignored and only its proxy counts.
+    """
     if not (mark := member.mark) or turn.is_excused(member) or not member.facts.wanted_pods:
         return Verdict([], turn.now)
     problems = dict(_problems(turn, member, mark) if conditions else ())

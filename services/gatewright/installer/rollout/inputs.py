@@ -43,9 +43,9 @@ class ServiceChange(NamedTuple):
 
 
 class SecondIstiod(NamedTuple):
-    """What it says of itself."""
+    """What the second istiod's log and debug port say about it."""
 
-    fault: str = ""  # of its mesh settings
+    fault: str = ""  # why it cannot load its mesh settings
     last_error: str = ""
     unread: str = ""
 
@@ -62,7 +62,7 @@ class Routing(NamedTuple):
 class Memory:
     """What one pass leaves to the next. Losing it only makes a wait begin again."""
 
-    scope: object = None  # it holds while this stays the same
+    scope: object = None  # The memory is valid while this stays the same.
     since: Mapping[str, float] = field(default_factory=dict)
     suspects: Mapping[str, tuple[float, frozenset[object]]] = field(default_factory=dict)
     verdicts: Mapping[str, tuple[Finding, ...]] = field(default_factory=dict)  # by Gateway
@@ -83,7 +83,7 @@ class Questions:
 
 @dataclass(frozen=True)
 class Failures:
-    """Of its own steps, by key."""
+    """The failures of the rollout's own steps, by step key."""
 
     problems: Mapping[str, Problem]
 

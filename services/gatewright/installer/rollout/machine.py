@@ -102,7 +102,8 @@ def _go_on(turn: Turn) -> Outcome:
     desired, inputs, rollout = turn.desired, turn.inputs, turn.rollout
     answer = _answer(turn)
     new, reason, why = _failed(turn, answer) if answer.failed else _advanced(turn, answer)
-    # What an admin has just asked for must stop the steps, so they wait for the write that would conflict with it.
+    # The steps wait for the write of the rollout's ConfigMap. If an admin has just changed it, that write conflicts and
+    # the steps do not run.
     needs = (key_of(desired.names.rollout_ref),)
     work = replace(
         answer.work, steps=tuple(replace(step, needs=needs) for step in answer.work.steps if not answer.failed)
@@ -149,7 +150,7 @@ def _answer(turn: Turn) -> Answer:
 
 
 def _advanced(turn: Turn, answer: Answer) -> tuple[Rollout, str, str]:
-    """With the history's entry, if the phase is news."""
+    """The rollout after that answer, with the reason and the message for the history if the phase has changed."""
     rollout = turn.rollout
     new = rollout.changed(phase=answer.phase, message=answer.message, batch=list(answer.batch), **_rows(turn, answer))
     if not rollout.failure:
@@ -244,7 +245,7 @@ def _under_way(rollout: Rollout | None) -> Problem | None:
 
 
 def _cleared(stored: Rollout | None, said: Problem | None) -> Clearance:
-    """From what is stored, so that nothing is applied on a word that a crash could take back."""
+    """The clearance comes from the stored rollout, so that nothing is applied on a decision that a crash could lose."""
     if stored and stored.failure and stored.phase != "Halted":
         return Clearance(failed=stored.change, cause=stored.failure, resumes=frozenset(stored.resumes), under_way=said)
     applies = stored and stored.phase in ("UpgradingIstiod", "MovingGateways", "Halted")

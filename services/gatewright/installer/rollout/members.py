@@ -93,7 +93,10 @@ def hash_of(pod: Json) -> str:
 
 
 def members(desired: Desired, observed: Observed) -> list[Member]:
-    """In the order in which they move. A plan reads no pods."""
+    """The Gateways that have a Deployment, in the order in which they move.
+
+    For `plan`, which reads no pods, they have none.
+    """
     below: dict[tuple[str, str], list[Json]] = defaultdict(list)
     for obj in (*_our_deployments(desired, observed), *observed.watched.get(GATEWAY_POD.key, {}).values()):
         below[namespace_of(obj), labels_of(obj).get(GATEWAY_NAME_LABEL, "")].append(obj)
@@ -107,7 +110,7 @@ def members(desired: Desired, observed: Observed) -> list[Member]:
 
 
 def marked_deployments(desired: Desired, observed: Observed) -> list[Json]:
-    """Also those that are no member's any more."""
+    """The Deployments that carry a rollout's mark, including those whose Gateway is gone."""
     return list(filter(is_marked, _our_deployments(desired, observed)))
 
 

@@ -33,7 +33,7 @@ def upgrade_istiod(turn: Turn) -> Answer:
         if turn.now >= settled and not unproven:
             return Answer("MovingGateways", "istiod is upgraded.")
         waits = "the proxies are being asked what the new istiod gives them"
-    # istiod's own trial has the same time, and a better account of the cause.
+    # The control plane's trial of istiod has the same time limit and names the cause better, so it gets a head start.
     if turn.lasted("the phase", turn.desired.settings.upgrade_timeout_seconds + 2 * _SETTLE_SECONDS):
         trouble = (found := pods.first_trouble(turn.inputs.objects(ISTIOD_POD))) and f"its pod {found.message}"
         late = [Finding(message=f"the upgrade did not end {turn.in_time}: {trouble or waits}")]
@@ -77,7 +77,7 @@ def move_gateways(turn: Turn) -> Answer:
 
 
 def _examine(turn: Turn, *, conditions: bool = True) -> dict[str, Verdict]:
-    """Those that are moving are asked each second, and the others share a budget."""
+    """Judges every Gateway. Those that are moving are asked each second, and the others share a fixed rate."""
     leisure = max(1, len(turn.members) / _READINGS_A_SECOND) * (3 if turn.rollout.batch else 1)
     return {
         each.place: examine(turn, each, 1 if _stage(each) == "Released" else leisure, conditions=conditions)
@@ -113,7 +113,10 @@ def _follow_its_owner(member: Member) -> Outcome | None:
 
 
 def _lacks_its_image(turn: Turn, member: Member) -> bool:
-    """istiod only logs a template that it cannot render or apply."""
+    """Whether the Deployment still has the old proxy image.
+
+    If istiod cannot render or apply a template, it says so only in its log.
+    """
     old = turn.change.new_images.get(member.class_name)
     troubled = turn.has_accepted_harm(member) or (member.mark and member.mark.problems)
     return member.image == old and is_plain(member.gateway) and not troubled
@@ -133,7 +136,7 @@ def _move_batch(turn: Turn, batch: list[Member], released: list[Member], verdict
         late += shadows.harms(verdict or ())
     for member in released:
         soak, rolled = f"the soak of {member.place} on {member.template}", f"the roll of {member.place}"
-        # Once it has begun, a pod that the autoscaler adds does not start it again.
+        # Once the soak has begun, a pod that the autoscaler adds does not start it again.
         if member.is_rolled_out or (turn.has_begun(soak) and not member.is_mid_roll) or turn.is_excused(member):
             stages[member.place], end = ("Soaking", ""), turn.since(soak) + turn.spec.soak_seconds
             if verdicts[member.place].clean_at >= end or turn.is_excused(member):
@@ -158,7 +161,7 @@ def _move_batch(turn: Turn, batch: list[Member], released: list[Member], verdict
 
 
 def _soak_in_place(turn: Turn, verdicts: dict[str, Verdict]) -> Answer | None:
-    """A change that moves no pod reaches the proxies all the same."""
+    """Soaks a change that replaces no pod, since it still reaches the proxies. None once the soak has passed."""
     end = turn.since("the phase") + (turn.spec.soak_seconds if turn.change.reaches_istiod else 0)
     unproven = [each for each in turn.members if verdicts[each.place].clean_at < end]
     if not unproven:

@@ -11,7 +11,7 @@ from gatewright.model.rollout import Finding, Mark, is_paused_by_us
 
 _ROLL_SECONDS = 60
 _READ_SECONDS = 15
-_TRAFFIC_SECONDS = 2  # of counting, to tell which backends fail already
+_TRAFFIC_SECONDS = 2  # Requests are counted for this long, to tell which backends already fail.
 _NOTED_ITEMS, _NOTED_BACKENDS = 200, 100
 
 
@@ -43,7 +43,8 @@ def pause(turn: Turn) -> Answer:
 
 
 def _mark(turn: Turn, member: Member, reading: Reading) -> Mark:
-    kept = member.mark if is_paused_by_us(member.deployment) else None  # by the change that this one replaces
+    # The mark of an earlier change, which this one replaces.
+    kept = member.mark if is_paused_by_us(member.deployment) else None
     shares = {
         name: max(_share(*counts), _share(*reading.recent.get(name, (0, 0)))) for name, counts in reading.totals.items()
     }

@@ -105,7 +105,8 @@ def _compare(turn: Turn, istiod: Json) -> Answer:
         stage = "Failed" if shadows.harms(verdict) else "NotRehearsed" if verdict else "Rehearsed"
         stages[place] = stage, verdict[0].message if verdict else ""
     done = all(each.place in turn.verdicts for each in tried)
-    # An approval is of the whole list of losses, so a loss does not end the rehearsal. A wait after one does.
+    # The admin approves the whole list of losses, so the rehearsal goes on after one. It ends early only if it would
+    # have to wait, or if a new proxy fails.
     if found and (done or trials.obstacles or any(each.message.startswith(shadows.NEW_PROXY) for each in found)):
         return Answer("Rehearsing", "", findings=found, failed=True, stages=stages)
     if done:

@@ -18,7 +18,10 @@ _OWNERS_DOING = ("NotAllowedByListeners", "RefNotPermitted")
 
 
 def still_asked(turn: Turn, member: Member, missing: Set[Item]) -> tuple[frozenset[Item], float]:
-    """And when the API was read; 0 if it has not been."""
+    """The missing items that the routes still ask for, and the time at which they were read.
+
+    That time is 0 before the first read.
+    """
     turn.questions.routing = True
     if not (routing := turn.inputs.routing):
         return frozenset(), 0

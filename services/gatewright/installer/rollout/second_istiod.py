@@ -29,7 +29,7 @@ def mesh_ref(names: Names, attempt: str) -> Ref:
 
 
 def objects(rendered: Sequence[Json], names: Names, attempt: str) -> list[Json]:
-    """The pod comes last."""
+    """The objects to create, in order. The pod comes last."""
     by_ref = {Ref.of(obj): obj for obj in rendered}
     if not (template := dig(by_ref.get(names.istiod_ref), "spec", "template")):
         raise GatewrightError(f"the release would have no {names.istiod_ref}", "Check the Installation's values.")
@@ -112,7 +112,10 @@ def _with_mounts(container: Json, mounts: list[Json]) -> Json:
 
 
 def _unselected(labels: Json) -> Json:
-    """Without those by which the release's Service, budget and watches know istiod. Tenants' policies go by `app`."""
+    """The pod's labels, without those by which the release's Service, budget and watches select istiod.
+
+    `app` stays, since tenants' policies use it.
+    """
     selected = ("istio", "istio.io/rev", "app.kubernetes.io/instance")
     return {key: value for key, value in labels.items() if key not in selected}
 

@@ -44,7 +44,7 @@ _ENDED_BY_OTHERS = ("DeadlineExceeded", "Evicted", "NodeLost", "Shutdown", "Term
 
 @dataclass
 class Trials:
-    """Of the Gateways that still have no verdict."""
+    """The state of the shadows whose Gateways have no verdict yet."""
 
     work: Outcome = NOTHING
     obstacles: list[Finding] = field(default_factory=list)
@@ -84,7 +84,7 @@ def try_shadows(turn: Turn, members: Sequence[Member], istiod: Json | None) -> T
 
 
 def lingering(found: Sequence[Json], now: float) -> list[Json]:
-    """Without those that a finalizer or a lost node holds."""
+    """The pods that are worth waiting for, which leaves out those that a finalizer or a lost node keeps from going."""
 
     def is_stuck(pod: Json) -> bool:
         return is_deleting(pod) and now > parse_timestamp(pod["metadata"]["deletionTimestamp"]) + _STUCK_SECONDS
@@ -93,13 +93,13 @@ def lingering(found: Sequence[Json], now: float) -> list[Json]:
 
 
 def was_ended(pod: Json) -> bool:
-    """By its deadline or its node, which says nothing of the change."""
+    """Whether the pod was ended by its deadline, its node or a deletion. That says nothing about the change."""
     reason = text_at(pod, "status", "reason")
     return is_deleting(pod) or reason in _ENDED_BY_OTHERS or reason.startswith("OutOf")
 
 
 def crash_of(pod: Json) -> str:
-    """It goes on from "a pod"."""
+    """How the pod crashed, as the rest of a sentence that begins with "a pod". Empty if it did not."""
     for status in (*list_at(pod, "status", "initContainerStatuses"), *list_at(pod, "status", "containerStatuses")):
         ended = dig(status, "state", "terminated")
         if ended and (ended.get("exitCode") or status in list_at(pod, "status", "containerStatuses")):
@@ -146,7 +146,7 @@ def _make(turn: Turn, member: Member, ref: Ref, istiod: Json | None) -> _Open | 
 
 
 def harms(verdict: Sequence[Finding]) -> list[Finding]:
-    """Without the remark on a Gateway that can have no shadow."""
+    """The findings that count against the change. The remark that a Gateway can have no shadow does not."""
     return [each for each in verdict if each.key]
 
 
@@ -198,7 +198,10 @@ def _patience(turn: Turn, shadow: Json, *readings: Reading) -> float:
 
 
 def rejection_in(reading: Reading, *, had_any: bool) -> str:
-    """It goes on from "a proxy"."""
+    """What the proxy has rejected, as the rest of a sentence that begins with "a proxy".
+
+    Empty if there is nothing new.
+    """
     if had_any and not reading.rejected_listeners:
         return ""
     detail = next(iter(reading.rejected_listeners.values()), "").strip()[:300]
@@ -223,7 +226,7 @@ def shadow(template: Json, deployment: Json, ref: Ref, names: Names, istiod_addr
 
 
 def _never_ready(container: Json) -> Json:
-    """It counts as started when it would have been ready."""
+    """Makes the readiness probe the startup probe, so the container is started when it would have been ready."""
     probe = container.get("readinessProbe") or container.get("startupProbe")
     ports = [{key: value for key, value in each.items() if key != "hostPort"} for each in list_at(container, "ports")]
     kept = {key: value for key, value in container.items() if key not in ("lifecycle", "livenessProbe")}

@@ -114,7 +114,10 @@ def needs_second_istiod(desired: Desired, change: Change) -> bool:
 
 
 def _has_istiod(inputs: Inputs) -> bool:
-    """One that is only being replaced, as in a drain, still has proxies to protect."""
+    """Whether there is an istiod to protect.
+
+    One that is only being replaced, as in a drain, counts while proxies are ready.
+    """
     own = pods.living(inputs.objects(ISTIOD_POD))
     starting = any(not pods.trouble_of(pod, inputs.now) for pod in own)
     return any(map(pods.is_ready, own)) or (starting and any(map(pods.is_ready, inputs.objects(GATEWAY_POD))))

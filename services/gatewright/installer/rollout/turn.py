@@ -18,7 +18,8 @@ from gatewright.model.rollout import Finding, Mark, Phase, Rollout, with_mark
 
 T = TypeVar("T")
 
-# An approval of a finding about this leaves the Gateway unguarded, as one that was ill before.
+# The subject of findings about a Gateway's proxy as a whole. Once one is approved, the rollout no longer judges that
+# Gateway.
 PROXY = "proxy"
 
 
@@ -28,14 +29,17 @@ class Answer:
     message: str
     work: Outcome = NOTHING
     findings: Sequence[Finding] = ()
-    failed: bool = False  # the findings are harms, and not obstacles
+    failed: bool = False  # If true, the findings fail the rollout. If false, they only make it wait.
     stages: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # by Gateway, where its mark says too little
     pods: Set[str] = frozenset()  # the rehearsal's pods that are still needed
     batch: Sequence[str] = ()
 
 
 class Turn:
-    """It notes what it is asked for. A wait that a pass does not ask about has ended."""
+    """Gives a phase its timers and readings, and notes which ones it asked for.
+
+    A timer that a pass does not ask about is reset.
+    """
 
     def __init__(self, desired: Desired, inputs: Inputs, rollout: Rollout, change: Change) -> None:
         self.desired, self.inputs, self.rollout, self.change = desired, inputs, rollout, change
@@ -54,12 +58,15 @@ class Turn:
 
     @cached_property
     def members(self) -> list[Member]:
-        """On the way back the change reaches none, and those that were listed stay."""
+        """The Gateways that the change reaches.
+
+        During a rollback it reaches none, so those that are marked or were listed stay members.
+        """
         everyone, listed = members(self.desired, self.inputs), {each.gateway for each in self.rollout.gateways}
         return [each for each in everyone if each.mark or each.place in listed or self.change.reaches(each.class_name)]
 
     def since(self, key: str) -> float:
-        """When the unbroken series of passes began that have asked this."""
+        """When the timer of that name started, which is the first of the consecutive passes that have asked for it."""
         return self._since.setdefault(key, self._before.since.get(key, self.now))
 
     def has_begun(self, key: str) -> bool:
@@ -76,7 +83,10 @@ class Turn:
         return f"within {self.desired.settings.upgrade_timeout_seconds:g} s"
 
     def lasting(self, key: str, found: Set[T], at: float, seconds: float) -> frozenset[T] | None:
-        """What has been found each time for that long. None while that is open, and empty once it has passed."""
+        """The items that every pass has found for that many seconds.
+
+        None while it is too early to tell, and empty once they are gone.
+        """
         began, earlier = self._before.suspects.get(key, (at, frozenset(found)))
         if left := frozenset(item for item in found if item in earlier):
             self._suspects[key] = began, left
@@ -93,7 +103,7 @@ class Turn:
         return found if found and found.at >= self.since("the phase") else None
 
     def serving(self, member: Member, every: float = 1) -> Reading | None:
-        """Of its newest ready pod that answers."""
+        """The reading of the Gateway's newest ready pod that answers."""
         found = None
         for pod in member.ready[:3]:
             if not ((found := self.reading(pod, every)) and found.error):
@@ -101,13 +111,16 @@ class Turn:
         return found
 
     def istiod_leads(self) -> bool:
-        """Only the holder of the Lease writes templates, and a proxy stays with an old pod until that has gone."""
+        """Whether one of istiod's present pods holds the Lease, and the old pods have gone.
+
+        Only the holder writes the Gateways' templates, and a proxy stays connected to an old pod until that has gone.
+        """
         self.questions.lease, lease, own = True, self.inputs.lease, self.inputs.objects(ISTIOD_POD)
         stopping = any(map(is_deleting, own)) and not self.lasted("istiod's old pods", 60)
         return lease is not None and not stopping and is_led_by_one_of(own, lease)
 
     def finding(self, member: Member, subject: str, message: str) -> list[Finding]:
-        """Nothing, if an admin has accepted it."""
+        """A list of that one finding, or an empty list if an admin has accepted it."""
         key = _key(member, subject)
         return [] if key in self._accepted else [Finding(gateway=member.place, key=key, message=message)]
 
@@ -134,7 +147,10 @@ def _key(member: Member, subject: str) -> str:
 
 
 def set_mark(deployment: Json, mark: Mark | None, why: str, reason: str = "") -> Outcome:
-    """It fails if the Deployment has changed, since a user may have paused it or begun a roll."""
+    """Sets or removes the mark.
+
+    The patch fails if the Deployment has changed, since a user may have paused it or begun a roll.
+    """
     return do(patch(deployment, with_mark(deployment, mark), unchanged=True, why=why, reason=reason))
 
 

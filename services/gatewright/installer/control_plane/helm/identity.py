@@ -10,7 +10,7 @@ from gatewright.model.kinds import ISTIOD_POD
 from gatewright.model.names import INSTANCE_LABEL, OWN_PREFIX, ROLE_LABEL
 from gatewright.model.objects import Json, Ref, annotations_of, dig, is_deleting, merge, text_at, uid_of
 
-_TOKEN_SECONDS = 3600  # within this the kubelet renews a pod's token, which then names the new account
+_TOKEN_SECONDS = 3600  # Within this time the kubelet renews a pod's token, which then names the new account.
 _SOURCE = OWN_PREFIX + "source-uid"
 
 
@@ -45,7 +45,8 @@ def _keep_root(desired: Desired, observed: Inputs) -> Outcome:
             else NOTHING
         )
     restart = NOTHING
-    # istiod renews its root in place. Another object with other data was made while we were away.
+    # istiod renews its root CA in place. A Secret with another uid and other data was therefore made anew while we were
+    # away.
     if copy and annotations_of(copy).get(_SOURCE) != uid_of(root) and copy.get("data") != root.get("data"):
         restart = _restart(
             desired, observed, root, f"{names.ca_ref} was replaced, and all its pods must have the same root CA"
@@ -60,7 +61,10 @@ def _keep_root(desired: Desired, observed: Inputs) -> Outcome:
 
 
 def _restart(desired: Desired, observed: Inputs, cause: Json, why: str) -> Outcome:
-    """A rolling restart, once for each such object. Proxies go on serving meanwhile."""
+    """Restarts istiod's pods one by one, once for each object that is given as the cause.
+
+    Proxies go on serving meanwhile.
+    """
     deployment = observed.live.get(desired.names.istiod_ref)
     mark = {f"{OWN_PREFIX}{cause['kind'].lower()}-uid": uid_of(cause)}
     if not deployment or mark.items() <= annotations_of(dig(deployment, "spec", "template")).items():

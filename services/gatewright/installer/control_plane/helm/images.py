@@ -10,7 +10,8 @@ from gatewright.model.objects import Json, dig, digest, merge
 from gatewright.model.release import Release
 from gatewright.model.settings import Settings
 
-# The images label is this, or a digest of the image settings under which the adopted images are kept.
+# The value of the images label when we chose the images. For adopted images it is a digest of the image settings at
+# adoption.
 OWN_IMAGES = "own"
 
 _IMAGE_PATHS = (
@@ -36,19 +37,26 @@ def image_settings(settings: Settings, version: str) -> str:
 
 
 def images_label(desired: Desired, release: Release) -> str | None:
-    """None for a release that another program made, though Helm may have copied our label to it."""
+    """The release's images label.
+
+    None if another program made this revision, even though Helm may have copied our label to it.
+    """
     label = release.labels.get(IMAGES_LABEL)
     if is_ours(release) or label is None:
         return label
     own = merge(_own_images(desired.settings, release.version), desired.spec.values)
     if MADE_FOR_LABEL in release.labels:
         return label if label == OWN_IMAGES and _images_in(own) == _images_in(release.values) else None
-    # Release format 1 does not say whose it is. It is believed, unless that would change the vendor.
+    # Our first release stored no label that says who made a revision. Its images label is believed, unless that would
+    # change the vendor.
     return None if label == OWN_IMAGES and is_community(own) and not is_community(release.values) else label
 
 
 def adoption_mark(desired: Desired, deployed: Release | None, record: Record) -> str:
-    """The image settings at the time we met another program's release. It ends once our own label has it."""
+    """A digest of the image settings at the time we met another program's release.
+
+    It is empty once our own label carries it.
+    """
     if deployed and images_label(desired, deployed) is None:
         return record.adopted_with or image_settings(desired.settings, deployed.version)
     return "" if deployed and is_ours(deployed) and record.good_labels.get(IMAGES_LABEL) else record.adopted_with

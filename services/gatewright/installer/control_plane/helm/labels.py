@@ -8,7 +8,7 @@ from gatewright.model.release import Release
 
 # The Helm revision that the labels were made for.
 MADE_FOR_LABEL = OWN_PREFIX + "helm-revision"
-# Whose images the release has; see `images.py`.
+# Says whether the release has our images or adopted ones. See `images.py`.
 IMAGES_LABEL = OWN_PREFIX + "images"
 # Set while a release's manifest holds ignored fields, so that dropping the rule renders it again.
 PINNED_LABEL = OWN_PREFIX + "pinned"
@@ -21,7 +21,7 @@ def is_ours(release: Release) -> bool:
 
 
 def is_anothers(release: Release) -> bool:
-    """No Gatewright has ever made a revision of it."""
+    """Whether no Gatewright has ever made a revision of this release."""
     return IMAGES_LABEL not in release.labels
 
 
@@ -35,7 +35,10 @@ def labels_for(desired: Desired, observed: Inputs, images: str) -> dict[str, str
 
 
 def is_fips(desired: Desired, observed: Inputs) -> bool:
-    """Our node decides at the install only, so that a failover to another kind of node restarts nothing."""
+    """Whether istiod is to run in FIPS mode.
+
+    Our own node decides this at the first install only, so that a failover to another kind of node restarts nothing.
+    """
     if not (running := observed.releases.running):
         return observed.host_is_fips
     if is_ours(running):

@@ -39,7 +39,7 @@ def reconcile(desired: Desired, observed: Inputs) -> Outcome:
     if migration.operators_objects(desired, observed):
         afterwards = _serve(desired, migration.without_the_operator(desired, observed))
         return marks + migration.reconcile(desired, observed, afterwards) + _versions(observed)
-    # Before the finalizer, with which deleting the class would uninstall that release.
+    # This comes before we add the finalizer. With it, deleting the class would uninstall a release that we refused.
     if refusal := refuse_takeover(desired, observed):
         return refusal + _installed(observed, refusal, ours=False) + _versions(observed)
     outcome = _serve(desired, observed)
@@ -135,7 +135,7 @@ def _converge(
 
 
 def _prepared(desired: Desired, observed: Inputs, deploy: Deploy, chart: ChartSummary | None) -> Deploy:
-    """Only a version that does not run yet waits for its CRDs."""
+    """Adds what the Helm run must wait for. It waits for the CRDs only if its version does not run yet."""
     running, crds = observed.releases.running, observed.crds_applied
     waiting = bool(chart and chart.version != crds.version and not (running and running.version == deploy.version))
     needs = (*extras.in_namespace(desired), *classes.first_finalizer(desired), key_of(desired.names.record_ref))
@@ -152,7 +152,7 @@ def _deploy(desired: Desired, observed: Inputs, deploy: Deploy, *, cleared: bool
 
 
 def _meanwhile(desired: Desired, observed: Inputs, record: Record, target: Target) -> Outcome:
-    """A new class must not wait for a rehearsal or an approval."""
+    """Deploys the parts of the change that need no rollout, so that a new class waits for no rehearsal or approval."""
     running = observed.releases.running
     interim = running and TargetChooser(desired, observed, record).meanwhile(running, target)
     deploy = interim and deploy_for(desired, observed, interim)
@@ -165,7 +165,7 @@ def _keep_record(desired: Desired, observed: Inputs, choice: Choice, stored: Rec
     record = record.model_copy(update={"hold": choice.hold, "adopted_with": adoption_mark(desired, deployed, stored)})
     if record == Record() and not observed.live.get(names.record_ref):
         return NOTHING
-    # A new hold rolls istiod back, so it rests on the Deployment as it is now.
+    # A new hold rolls istiod back, so the Deployment is read from the API server once more before the hold is recorded.
     confirm = (Scope(DEPLOYMENT, *names.istiod_ref[2:]),) if choice.hold not in (None, stored.hold) else ()
     story = {
         "reason": "",
@@ -177,7 +177,10 @@ def _keep_record(desired: Desired, observed: Inputs, choice: Choice, stored: Rec
 
 
 def _chart_for(observed: Inputs, version: str) -> ChartSummary | None:
-    """The store may lack an adopted release's patch. Any other of that minor has CRDs that fit."""
+    """The chart to take CRDs from.
+
+    The store may lack an adopted release's patch version, but any chart of that minor fits.
+    """
     near = (chart for chart in observed.charts.values() if minor(chart.version) == minor(version))
     return observed.charts.get(version) or next(near, None)
 

@@ -20,8 +20,9 @@ class Hold(BaseModel):
     shape: str  # a digest of the wanted values that shape istiod's pods
     cause: str
     resumes: list[str] = []  # the resume annotations that were already there
-    gateway_values: str = ""  # a digest of the other wanted values. A hold that lacks it gets today's.
-    by_rollout: bool = False  # and not by istiod's trial
+    # A digest of the other wanted values. A stored hold that lacks it gets the digest of today's values.
+    gateway_values: str = ""
+    by_rollout: bool = False  # If true, the rollout gave the change up. If false, istiod failed its own trial.
 
 
 class Record(BaseModel):
@@ -39,7 +40,7 @@ def identity(release: Release) -> str:
 
 
 def with_good(record: Record, good: Release | None, proven: Release | None) -> tuple[Record, Release | None]:
-    """With the release that has just been seen available, unless that is the good one already."""
+    """Makes `proven`, which has just been seen available, the good release. Returns the new record and that release."""
     good = proven if proven and not (good and identity(good) == identity(proven)) else good
     if not good:
         return record, None

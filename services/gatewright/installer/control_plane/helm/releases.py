@@ -29,7 +29,7 @@ def _resource_versions(records: Mapping[Key, Json]) -> dict[Key, str]:
 
 
 async def place(kube: Kube, names: Names, objects: Iterable[Json]) -> tuple[Json, ...]:
-    """A manifest's objects as they stand in the cluster."""
+    """A manifest's objects, with the namespace and the marks that Helm gives them in the cluster."""
     placed = []
     for obj in objects:
         try:

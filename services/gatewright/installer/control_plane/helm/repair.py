@@ -18,7 +18,8 @@ from gatewright.model.release import Pin, Release
 
 _VALIDATOR = "ValidatingWebhookConfiguration"
 _ISTIOS_TERMS = (REVISION_LABEL, "istio-injection")  # the keys of the chart's own namespace terms
-# What leaving a field out means. Otherwise nothing would undo an istiod made public.
+# The defaults of fields that the chart leaves out. Without them, nothing would undo a change that exposes istiod's
+# Service.
 _IMPLIED = {"Service": {"spec": {"type": "ClusterIP"}}}
 
 
@@ -32,7 +33,10 @@ def as_deployed(obj: Json, names: Names, *, namespaced: bool) -> Json:
 
 
 class IntactObjects:
-    """Remembers which objects had no drift. Unchanged ones are the very same dicts, so asking again is quick."""
+    """Remembers which objects had no drift.
+
+    An unchanged object is the very same dict, so checking it again is quick.
+    """
 
     def __init__(self) -> None:
         self._known: dict[Ref, object] = {}
@@ -63,7 +67,8 @@ def repair(desired: Desired, observed: Inputs) -> Outcome:
     tried, parts, kept = (*releases.failed, *filter(None, [pending])), [], []
     for ref, deployed in release.by_ref.items():
         live = observed.live.get(ref)
-        obj = pending.by_ref.get(ref) if pending else deployed  # what Helm is writing, so that the two agree
+        # While Helm runs, a repair writes what Helm is writing, so that the two agree.
+        obj = pending.by_ref.get(ref) if pending else deployed
         # A failed upgrade is tried again, so undoing its writes in between would restart istiod again and again.
         if obj is None or ref in observed.intact or _is_of_any((release, *tried) if tried else (), ref, live, desired):
             kept += [ref] * bool(live)

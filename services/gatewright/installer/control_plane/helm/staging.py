@@ -15,7 +15,7 @@ from gatewright.model.gates import Gate
 
 
 def change_of(desired: Desired, observed: Inputs, choice: Choice, deploy: Deploy | None) -> Change | None:
-    """While nothing can be chosen, the aim is what runs."""
+    """Describes the target to the rollout. While no target can be chosen, it describes the running release."""
     releases = observed.releases
     if not (running := releases.running):
         return None

@@ -28,7 +28,7 @@ class Damaged:
 
 @dataclass(frozen=True)
 class Locked:
-    """By another program's Helm, which may still be at work."""
+    """Another program's Helm has left the release pending, and may still be at work."""
 
     release: Release
     until: float
@@ -41,7 +41,7 @@ class Interrupted:
 
 @dataclass(frozen=True)
 class NoTarget:
-    """Nothing can be deployed, and the choice of the target has said why."""
+    """Nothing can be deployed. `Choice.remarks` says why."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class OutOfSync:
     """There is no release, or it is not the target."""
 
     deploy: Deploy
-    deadline: float | None = None  # of the trial of a failed Helm run, which may have changed istiod's pods
+    deadline: float | None = None  # When the trial ends, if a failed Helm run may have changed istiod's pods.
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def classify(desired: Desired, observed: Inputs, target: Target | None, repairs:
         return Damaged(releases.error)
     if last and last.is_half_done and not observed.helm_running:
         until = last.deployed_at + FOREIGN_PENDING_SECONDS
-        # Our own Helm ends with its lease.
+        # Our own Helm stops when the lease is lost, so a pending revision of ours needs no waiting.
         return (
             Locked(last, until) if last.is_pending and not is_ours(last) and observed.now < until else Interrupted(last)
         )
@@ -109,7 +109,10 @@ def classify(desired: Desired, observed: Inputs, target: Target | None, repairs:
 
 
 def _is_on_trial(desired: Desired, observed: Inputs, tried: Release, good: Release) -> bool:
-    """Going back to the same pods would cure nothing, and neither would going back from pods that have rolled out."""
+    """Whether a rollback is still possible and could help.
+
+    It cannot help if the good release has the same pods, or if the new pods have rolled out.
+    """
     return (
         desired.gate(Gate.AUTOMATIC_ROLLBACK)
         and observed.releases.deployed is not None

@@ -57,7 +57,7 @@ def refuse_takeover(desired: Desired, observed: Inputs) -> Outcome | None:
 
 
 def _refuse_adoption(desired: Desired, observed: Inputs) -> Outcome | None:
-    """A release that we have not seen before is taken only as it is."""
+    """Adopts a release that we have not seen before only if the Installation describes it exactly."""
     names, releases = desired.names, observed.releases
     it, release = f"Helm release {names.release} in {names.operand_namespace}", releases.deployed
     if not (releases.last or releases.good or releases.error):

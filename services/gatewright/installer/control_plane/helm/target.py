@@ -22,10 +22,10 @@ from gatewright.model.redact import redact
 from gatewright.model.release import Release
 from gatewright.model.versions import VersionError, is_exact, matches, minor, resolve
 
-# These values reach gateways only. All others are istiod's shape: changing them can restart it.
+# These values reach only the gateways. All others are called istiod's shape, and changing them can restart istiod.
 _GATEWAY_VALUES = ("gatewayClasses", "meshConfig")
 STORE_RECHECK_SECONDS = 2
-_NOT_RED_HATS = ((1, 25), (1, 29))  # its line goes from 1.28 to 1.30
+_NOT_RED_HATS = ((1, 25), (1, 29))  # Red Hat ships no such minors, so it upgrades from 1.28 straight to 1.30.
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Target:
 
 class Choice(NamedTuple):
     target: Target | None
-    hold: Hold | None  # the one that is still in force
+    hold: Hold | None  # the hold that is still in force
     wanted: str  # the version
     remarks: Outcome  # why the target falls short of what is wanted
 
@@ -86,7 +86,10 @@ class TargetChooser:
         )
 
     def digests_on(self, release: Release) -> tuple[str, str]:
-        """Of what was asked for, so that neither a node, a class nor a new default of ours ends a hold."""
+        """The digests that a hold is compared by.
+
+        They cover only what the admin asked for, so that no new node, new class or new default of ours ends a hold.
+        """
         values = self._asked(release.version).values
         of_gateways = values.get("meshConfig"), changes.distinct_overlays(values), self.desired.spec.drain_timeout
         return digest(_shape(values)), digest(of_gateways)
@@ -170,7 +173,7 @@ class TargetChooser:
         return ""
 
     def _hold(self, wanted: str) -> Hold | None:
-        """It ends when something else is asked for, or the same once more."""
+        """The recorded hold, if it still applies. It ends when the admin asks for something else, or resumes."""
         hold, good = self.record.hold, self.observed.releases.good
         if not hold or not good or not (hold.by_rollout or self.desired.gate(Gate.AUTOMATIC_ROLLBACK)):
             return None
@@ -195,7 +198,8 @@ class TargetChooser:
         desired, observed, releases = self.desired, self.observed, self.observed.releases
         same = next((each for each in (releases.deployed, releases.good) if each and each.version == version), None)
         images = choose_images(desired, version, same, self.record)
-        if desired.adopted:  # its values say where its images come from, and its chart may be a vendor's
+        if desired.adopted:
+            # An adopted release's values say where its images come from, and its chart may be a vendor's.
             whole = whole_images(desired.settings, version) if not images.adopted else {}
             return Target(version, same, helm_values(desired, observed, version, whole, fips=False), images.label)
         values = helm_values(desired, observed, version, images.values, fips=is_fips(desired, observed))

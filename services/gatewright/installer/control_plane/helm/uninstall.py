@@ -1,4 +1,8 @@
-"""With no active class. Only a finalizer of ours, or a hosted cluster's leaving, says that the release is to go."""
+"""What Helm mode does when no class is active.
+
+The release is uninstalled only if a class still has our finalizer, or if a hosted cluster's Installation is being
+deleted.
+"""
 
 from enum import Enum, auto
 from typing import assert_never

@@ -15,7 +15,7 @@ def told(subscription: Json, type_: str) -> Json:
 
 
 def on_subscription(desired: Desired, subscription: Json, *, replacing: bool) -> list[Finding]:
-    """The most telling first. While one CSV replaces another, a failure to resolve means nothing."""
+    """OLM's complaints, the most useful first. While one CSV replaces another, a failure to resolve means nothing."""
     namespace, catalogs = namespace_of(subscription), desired.names.catalog_namespace
     # OLM takes minutes to notice a deleted Job or CatalogSource, but resolves at once when the Subscription changes.
     again = (
@@ -45,7 +45,10 @@ def on_subscription(desired: Desired, subscription: Json, *, replacing: bool) ->
 
 
 def failed_plan(plan: Json) -> Finding:
-    """A plan makes its CSV first, and OLM makes no other plan for a CSV that exists. So this one must finish."""
+    """The remedy is to run the same plan again.
+
+    A plan creates its CSV first, and OLM makes no new plan for a CSV that exists.
+    """
     cause = quote(condition_of(plan, "Installed") if list_at(plan, "status", "conditions") else plan["status"])
     return blocker(
         "InstallPlanFailed",

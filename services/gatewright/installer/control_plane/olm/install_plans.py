@@ -51,7 +51,7 @@ class Progress:
         return found + (self._retried_plan() or self._csv_state()) + self._stale_failure
 
     def _lost_track(self) -> Finding | None:
-        """Whether the Subscription and the CSVs no longer know of each other."""
+        """The remedy, if the Subscription has lost its CSV or does not know of one that exists."""
         if self._csvs and not self._installed:
             return stalls.take_up(self.subscription, self._csvs[newest(self._csvs)])
         if self._csvs or not self._installed or self._running_plan():
@@ -81,7 +81,7 @@ class Progress:
         return found if any(each.weight is not Weight.WARNING for each in found) else [*found, self._no_plan()]
 
     def _deleted_plan(self) -> str:
-        """The one that the Subscription still waits for, if any."""
+        """The name of a deleted plan that the Subscription still waits for, if there is one."""
         name = text_at(self.subscription, "status", "installPlanRef", "name")
         pending = text_at(self.subscription, "status", "state") == "UpgradePending"
         return name if pending and not self.observed.get(INSTALL_PLAN, name, namespace_of(self.subscription)) else ""
@@ -118,7 +118,7 @@ class Progress:
 
     @cached_property
     def _stale_failure(self) -> list[Finding]:
-        """Our work on a failure to resolve that a replacement may have left behind."""
+        """Asks OLM to resolve again, if its failure to resolve may be left over from the replacement of a CSV."""
         csv = self._csvs.get(self._installed)
         if not csv or self._is_replacing or not complaints.told(self.subscription, complaints.UNRESOLVED):
             return []
@@ -140,7 +140,11 @@ class Progress:
         return any(compare_csvs(name, self._installed) in (1, None) for name in self._our_csvs(plan))
 
     def _awaits_approval(self, plan: Json) -> bool:
-        """OLM writes a plan until it reaches this phase. It can also make several for one step, and one is enough."""
+        """Whether the plan needs our approval.
+
+        OLM keeps writing a plan until it requires approval. It can also make several plans for one upgrade, and
+        approving one is enough.
+        """
         if _phase(plan) != "RequiresApproval" or _is_approved(plan) or not self._brings_news(plan):
             return False
         later = self._plans[self._plans.index(plan) + 1 :]
@@ -211,7 +215,7 @@ class Progress:
         return text_at(csv, "status", "reason") == "RequirementsNotMet" and not planned
 
     def _csv_state(self) -> list[Finding]:
-        """Nothing when no version is installed, or the installed one runs."""
+        """What is wrong with the installed CSV. Finds nothing if it runs, or if none is installed."""
         csv, it = self._csvs.get(self._installed), f"ClusterServiceVersion {self._installed}"
         if not self._installed or _phase(csv) == "Succeeded":
             return []

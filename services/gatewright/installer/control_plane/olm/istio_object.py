@@ -36,7 +36,7 @@ _OWNERS = "/metadata/ownerReferences"
 
 
 def wanted_version(desired: Desired) -> str:
-    """The operator knows names that we do not, so its CRD is the judge."""
+    """The operator accepts version names that we do not know, so those are passed on for its CRD to judge."""
     try:
         return normalize(desired.version)
     except VersionError:
@@ -122,7 +122,7 @@ def _write(desired: Desired, observed: Inputs, live: Json | None, version: str) 
     body, said = names.istio_ref.stub(ownerReferences=owners) | {"spec": spec}, waiting + refused_values(desired)
     known = {dig(owner, "uid") for owner in list_at(live, "metadata", "ownerReferences")}
     if live and not is_deleting(live) and any(owner["uid"] not in known for owner in owners):
-        # Apart from the spec, which the CRD may refuse.
+        # The owners are written apart from the spec, because the CRD may refuse the spec.
         step = patch(
             live,
             {"metadata": {"ownerReferences": owners}},
@@ -141,7 +141,10 @@ def _configuration(istio: Json) -> Configuration:
 
 
 def _staged(desired: Desired, observed: Inputs, live: Json, wanted: Configuration) -> tuple[Configuration, Outcome]:
-    """What the object may hold now. The operator cannot go back, so nothing is ever good but what it holds."""
+    """The configuration that the rollout lets the `Istio` object have now.
+
+    The operator cannot roll back, so whatever the object holds counts as the good configuration.
+    """
     now = _configuration(live)
     lacking, aim = changes.differs(now, wanted), changes.identity(wanted)
     cause = changes.failure_of(observed.clearance, aim, desired.resumes) if lacking else ""
@@ -179,7 +182,7 @@ def _values(desired: Desired, observed: Inputs, live: Json | None, version: str)
     running = _configuration(live) if live else None
     if running and matches(version, running_version(desired, observed)):  # another name for what runs
         version = running.version
-    # The profile would restart running pods, so it waits for a change of version.
+    # The seccomp profile would restart running pods, so it waits for a change of version.
     confined = not running or version != running.version or bool(dig(running.values, "pilot", "seccompProfile"))
     values = olm_values(desired, observed, confined=confined)
     values = with_second_istiod(desired, observed, values, running.values if running else None)
@@ -212,7 +215,7 @@ def _readiness(desired: Desired, observed: Inputs, istio: Json | None) -> list[F
         return [
             stage("IstioNotReady", f"{names.istio_ref} is not ready: {quote(condition_of(istio, 'Ready'))}. {advice}")
         ]
-    if deployment and not istiod.is_available(deployment):  # an operator that is down leaves its last word standing
+    if deployment and not istiod.is_available(deployment):  # An operator that is down leaves its last status unchanged.
         return [stage("IstiodUnavailable", f"Waiting for a pod of istiod {wanted} to become available. {advice}")]
     return []
 

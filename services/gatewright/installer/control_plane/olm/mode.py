@@ -37,7 +37,7 @@ class Available:
 
 
 def classify(operator: list[Finding], istio: list[Finding]) -> Blocked | Progressing | Available:
-    """A blocker beats a stage, and the operator's comes before istiod's."""
+    """A blocker is reported before a stage, and the operator's findings before istiod's."""
     blockers, stages, warnings, _ = ([each for each in operator + istio if each.weight is weight] for weight in Weight)
     if blockers:
         return Blocked([each for each in blockers if each.reason == blockers[0].reason] + warnings)
@@ -107,7 +107,8 @@ def _uninstall(desired: Desired, observed: Inputs) -> Outcome:
     istio = observed.live.get(desired.names.istio_ref)
     if desired.policy == "Orphan":
         return istio_object.disown(istio)
-    # The garbage collector would not remove it: a leaving cluster's classes stay, and one in use was no owner.
+    # The garbage collector would not remove the `Istio` object. A leaving cluster keeps its classes, and a class that
+    # was in use does not own it.
     held = any({IN_USE_FINALIZER, desired.names.finalizer} & {*finalizers_of(each)} for each in desired.classes)
     if istio and (held or (desired.leaving and desired.classes)):
         why = "its Installation was deleted" if desired.leaving else "the last class was deleted"

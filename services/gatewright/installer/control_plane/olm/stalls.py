@@ -18,7 +18,7 @@ _WAITING = ("currentCSV", "installPlanRef", "installplan", "state")
 
 
 def renew_plans(subscription: Json, waiting: list[Json]) -> list[Finding]:
-    """OLM never replaces a waiting plan, whatever becomes of the Subscription."""
+    """Deletes the plans that may predate the Subscription's spec. OLM never replaces a waiting plan by itself."""
     generation = str(generation_of(subscription))
     if not waiting or generation == "1":
         return []
@@ -64,7 +64,7 @@ def resolve_again(subscription: Json, csv: Json, now: float) -> list[Finding]:
 
 
 def take_up(subscription: Json, csv: Json) -> Finding:
-    """To OLM, a CSV that outlived its Subscription conflicts with a new one."""
+    """Records an existing CSV as the Subscription's own. OLM would otherwise see a conflict between the two."""
     why = f"told OLM that Subscription {place_of(subscription)} has installed {name_of(csv)}, which was there before"
     status = dict.fromkeys(("installedCSV", "currentCSV"), name_of(csv))
     message = f"Taking up {name_of(csv)}, which has no Subscription."
@@ -72,7 +72,7 @@ def take_up(subscription: Json, csv: Json) -> Finding:
 
 
 def reinstall(subscription: Json, lost: str, waiting: list[Json]) -> Finding:
-    """OLM takes a Subscription's word that its CSV is installed."""
+    """Makes OLM install a deleted CSV again. OLM believes the Subscription's status, so that is cleared."""
     why = f"ClusterServiceVersion {lost} was deleted"
     confirm = (Scope(CSV), Scope(INSTALL_PLAN), CLASSES)
     work = combine(remove(each, why, confirm=confirm) for each in waiting)

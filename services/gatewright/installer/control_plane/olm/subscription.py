@@ -42,7 +42,8 @@ def keep_operator(desired: Desired, observed: Inputs) -> list[Finding]:
         found.append(warning("EmptyOverride", f"{_annotation(desired, 'ossm-channel')} is empty, so OLM chooses."))
     # A plan made for the earlier spec may come from another catalog, so none is approved in the same round.
     body = _subscription(desired, live)
-    # Listed once more, so that a Subscription made a moment ago gets no twin.
+    # The Subscriptions are listed once more before the write, so that we add none beside one that was made a moment
+    # ago.
     work = ensure(observed, body, whole=("/spec",), confirm=(Scope(SUBSCRIPTION), CLASSES))
     if work.steps or not live:
         return [
@@ -98,7 +99,7 @@ def _judge(other: Json, desired: Desired) -> Finding | None:
 
 
 def _running_elsewhere(desired: Desired, observed: Inputs) -> list[Finding]:
-    """A second operator would fight it for the CRDs."""
+    """Finds the operator running in another namespace. A second one would fight it for the CRDs."""
     names = desired.names
     return [
         warning(

@@ -14,7 +14,10 @@ def whats_missing(desired: Desired, observed: Inputs) -> list[Finding]:
 
 
 def neighbours(desired: Desired, observed: Inputs) -> list[Finding]:
-    """One plan covers a whole namespace, and it is manual if any Subscription there is."""
+    """Warns of the automatic Subscriptions that ours holds back.
+
+    One plan covers a whole namespace, and is manual if any Subscription there is.
+    """
     automatic = [
         each
         for each in observed.objects(SUBSCRIPTION)

@@ -8,7 +8,7 @@ from gatewright.model.objects import dig, text_at
 
 PROXY_REF = PROXY.ref("cluster")
 
-# Up to the last @, because people do put an unescaped @ or / in a password. The scheme is optional.
+# Matches up to the last @, because people do put an unescaped @ or / in a password. The scheme is optional.
 _CREDENTIALS = re.compile(r"^([A-Za-z0-9]+://)?.*@", re.DOTALL)
 
 

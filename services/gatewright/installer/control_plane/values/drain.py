@@ -22,7 +22,8 @@ from gatewright.model.versions import OLDEST_KUBERNETES
 
 _EXIT_WHEN_IDLE = "EXIT_ON_ZERO_ACTIVE_CONNECTIONS"
 _SLEEP_SECONDS = 5  # new connections still arrive until every node has dropped the endpoint
-_GRACE_MARGIN_SECONDS = 30  # the sleep, and time for a request that begins after it on a kept connection
+# This covers the sleep, and a request that begins after it on a connection that was kept open.
+_GRACE_MARGIN_SECONDS = 30
 _HOSTNAME, _ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 # Istio's chart prints the values twice into one ConfigMap, which holds 1 MiB.
 _VALUES_BYTES = 500_000
@@ -87,7 +88,10 @@ def with_drain(
 
 
 def _pod_defaults(desired: Desired, observed: Inputs, values: Json) -> _PodDefaults:
-    """An overlay beats the values for all proxies, so it leaves out what the admin has set there."""
+    """Our defaults, without those that the admin has set for all proxies.
+
+    An overlay would override the admin's setting.
+    """
     own_pre_stop = dig(values, "global", "proxy", "lifecycle", "preStop")
     own_exit = dig(values, "meshConfig", "defaultConfig", "proxyMetadata", _EXIT_WHEN_IDLE)
     can_sleep = observed.kubernetes >= OLDEST_KUBERNETES  # an older hosted cluster would refuse every proxy
@@ -103,7 +107,8 @@ def _pod_defaults(desired: Desired, observed: Inputs, values: Json) -> _PodDefau
 
 
 def _spread(key: str) -> Json:
-    # An overlay cannot name its Gateway. The hash picks one Gateway's pods, without those that a rollout is ending.
+    # An overlay cannot name its Gateway. The template's hash selects one Gateway's pods, and leaves out those that a
+    # rollout is replacing.
     return {
         "maxSkew": 1,
         "topologyKey": key,
@@ -129,7 +134,10 @@ def _with_pod_defaults(asked: Json, ours: _PodDefaults) -> Json:
 
 
 def with_budget(asked: Json) -> Json:
-    """These restart nothing. Each gives way to a field of the admin's that the API server would refuse beside it."""
+    """Adds our disruption budget and rolling strategy, which restart no pod.
+
+    Each default is left out where the admin has set a field that the API server would refuse beside it.
+    """
     # One pod may always go, even the only one, and a pod that serves nothing never holds up a drain.
     budget: Json = {"unhealthyPodEvictionPolicy": "AlwaysAllow"}
     if dig(asked, "podDisruptionBudget", "spec", "minAvailable") is None:

@@ -30,7 +30,10 @@ def with_second_istiod(desired: Desired, observed: Inputs, values: Json, running
 
 
 def _own(values: Json, key: str) -> object:
-    """The chart copies `pilot` over its top level, so ours there would beat the admin's at the top."""
+    """The admin's value in either place.
+
+    The chart copies `pilot` over its top level, so our default in `pilot` would override one at the top.
+    """
     return dig(values, "pilot", key, default=values.get(key))
 
 

@@ -72,13 +72,16 @@ def refused_values(desired: Desired) -> Outcome:
 
 
 def unusable_values(desired: Desired, observed: Inputs, chart_defaults: Json) -> Outcome | None:
-    """Leaving such a value out would undo what it was meant to keep, so nothing is applied until it is mended."""
+    """Refuses values of the wrong type.
+
+    Leaving one out could undo what it was meant to keep, so nothing is applied until it is corrected.
+    """
     if not (desired.spec.values or desired.adopted):
         return None
     ours = merge(_defaults(desired, observed), _from_cluster(desired, observed), _enforced(desired))
     shape = merge(chart_defaults, ours.pop("pilot"), ours)
     problems = mistyped(desired.spec.values, shape, desired.served)
-    if desired.adopted:  # what it has always run on is no reason to leave it unguarded
+    if desired.adopted:  # A mistyped value that the release already runs with is no reason to stop repairing it.
         known = mistyped(_running_values(desired, observed), shape, desired.served)
         problems = [each for each in problems if each not in known] + misnamed(desired)
     if not problems:
@@ -125,7 +128,7 @@ def _layered(desired: Desired, observed: Inputs, mode: Json) -> Json:
     ours = merge(_defaults(desired, observed), _from_cluster(desired, observed), mode, _placement(desired, observed))
     own, _ = admit(desired.spec.values, enforced, desired.overlaid)
     values = merge(ours, own, enforced)
-    # A list replaces ours, and with it the cluster's TLS settings.
+    # The admin's list of arguments replaces ours, which would drop the cluster's TLS settings. So ours are added back.
     arguments, needed = (dig(each, "pilot", "extraContainerArgs") for each in (own, ours))
     if needed and isinstance(arguments, list):
         flags = {str(each).partition("=")[0] for each in arguments}
@@ -134,7 +137,10 @@ def _layered(desired: Desired, observed: Inputs, mode: Json) -> Json:
 
 
 def _with_security_context(desired: Desired, observed: Inputs, values: Json) -> Json:
-    """The chart takes the admin's in place of its own, which lets proxies bind ports 80 and 443."""
+    """Adds our defaults to the admin's security context.
+
+    The chart uses that in place of its own, which is what lets proxies bind ports 80 and 443.
+    """
     own, running = dig(values, "gateways", "securityContext"), _running_values(desired, observed)
     # Proxies that run with just that context are not restarted for ours.
     if not (own and isinstance(own, dict)) or own == dig(running, "gateways", "securityContext"):
@@ -150,7 +156,10 @@ def _running_values(desired: Desired, observed: Inputs) -> Json:
 
 
 def _restart_mark(desired: Desired, observed: Inputs) -> Json:
-    """It stays when the annotation that asked for it goes, or that would restart the proxies again."""
+    """The pod annotation that restarts the proxies.
+
+    It stays when the request for it is removed, or they would restart again.
+    """
     overlays = dig(_running_values(desired, observed), "gatewayClasses", default={}).values()
     at = ("deployment", "spec", "template", "metadata", "annotations", RESTART_ANNOTATION)
     latest = max([desired.restarted_at, *(text_at(each, *at) for each in overlays)])

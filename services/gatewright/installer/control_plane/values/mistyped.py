@@ -41,7 +41,10 @@ _NAMES = {dict: "a map", list: "a list", bool: "true or false, without quotes"}
 
 
 def as_meant(values: Json) -> Json:
-    """A copy, with variables that are listed as in a pod's spec made a map, and without empty stand-ins for maps."""
+    """A copy of the values in the form that the chart expects.
+
+    Variables that are listed as in a pod's spec become a map, and an empty value is dropped where a map belongs.
+    """
     meant = merge(values)
     for path in _VARIABLES:
         listed, parent = list_at(meant, *path), dig(meant, *path[:-1])
@@ -58,7 +61,7 @@ def as_meant(values: Json) -> Json:
 
 
 def mistyped(values: Json, defaults: Json, classes: list[str]) -> list[str]:
-    """A sentence for each. `defaults` show the type of each value."""
+    """A sentence for each value of the wrong type. `defaults` show which type each value should have."""
     values, shape = as_meant(values), merge(defaults, _OUR_MAPS)
     found = list(_of_another_type(values, shape | {"pilot": shape}, ()))
     for path in _VARIABLES:

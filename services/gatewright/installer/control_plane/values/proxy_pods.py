@@ -42,7 +42,7 @@ def proxy_container(overlay: Json | None) -> Json:
 
 
 def overrides(overlay: Json | None, path: str) -> bool:
-    """Whether the pods of that overlay's class do without the value at that dotted path."""
+    """Whether the overlay overrides the value at that dotted path, which then does not reach the class's pods."""
     container = proxy_container(overlay)
     if path.startswith(IMAGE_VALUES):
         return "image" in container
@@ -55,7 +55,7 @@ def overrides(overlay: Json | None, path: str) -> bool:
 
 
 def proxy_image(configuration: Configuration, class_name: str, chart_defaults: Json) -> str:
-    """As Istio's template spells it, for a Gateway that chooses none of its own."""
+    """The proxy image as Istio's template spells it, for a Gateway that chooses none of its own."""
     given = {"global": dig(configuration.values, "global", default={})}
     values = merge({"global": dig(chart_defaults, "global", default={})}, given)
     hub, _, variant, image = (dig(values, *path.split("."), default="") for path in IMAGE_VALUES)
@@ -65,7 +65,10 @@ def proxy_image(configuration: Configuration, class_name: str, chart_defaults: J
 
 
 def pod_inputs(configuration: Configuration, overlay: Json | None, chart_defaults: Json) -> object:
-    """Where these differ, the pods do. A value that the overlay overrides, or that repeats the chart's, is left out."""
+    """What a class's pods are made from. If two results differ, so do the pods.
+
+    A value that the overlay overrides, or that repeats the chart's default, makes no difference.
+    """
     given = {key: value for key, value in configuration.values.items() if key != "gatewayClasses"}
     values, container = merge(chart_defaults, given), proxy_container(overlay)
     hub, _, variant, image = (dig(values, *path.split(".")) for path in IMAGE_VALUES)

@@ -57,7 +57,7 @@ def whole_image_paths(values: Json) -> list[Path]:
 
 
 def unknown_paths(values: Json, defaults: Json, path: Path = ()) -> Iterator[str]:
-    """An empty map among the defaults takes any key."""
+    """The paths of the values that the chart does not know. An empty map among its defaults accepts any key."""
     for key, value in values.items():
         here = (*path, key)
         if here == ("pilot",) and isinstance(value, dict):
@@ -71,7 +71,7 @@ def unknown_paths(values: Json, defaults: Json, path: Path = ()) -> Iterator[str
 
 
 def _take_guarded(values: Json, enforced: Json) -> Iterator[str]:
-    """Names those that were not as we have them anyway."""
+    """Removes the values that the admin may not set, and yields the names of those that differed from ours."""
     guarded = dict(leaves(enforced)) | {path: dig(enforced, *path) for path in _FORBIDDEN}
     for path, ours in guarded.items():
         yield from (".".join(each) for each in spellings(path) if _take(values, each) not in (None, ours))
