@@ -13,9 +13,11 @@ from gatewright.cli.preview.hiding import Hider
 from gatewright.cli.preview.installation_file import read_subject
 from gatewright.cli.preview.what_if import WhatIf
 from gatewright.cli.selection import Selection
+from gatewright.fleet.enrolled import new_installation
 from gatewright.kube.access import Access
 from gatewright.model.errors import GatewrightError
 from gatewright.model.kinds import FLEET, INSTALLATION, SOURCE_SECRET
+from gatewright.model.membership import Membership
 from gatewright.model.names import CLUSTER_ID_ANNOTATION
 from gatewright.model.redact import OF_THE_CLUSTER, redact
 from gatewright.model.settings import Settings
@@ -62,6 +64,15 @@ def test_a_context_gives_a_name(context, name):
 def test_a_bad_wish_is_told_why(context, name, label, route, said):
     with pytest.raises(GatewrightError, match=said):
         wish_for(context, name, [label], None, route)
+
+
+def test_a_file_that_was_saved_from_an_enrolled_cluster_brings_none_of_its_state():
+    """A cluster that passed for enrolled would never have its token renewed."""
+    saved = new_installation({"metadata": {"namespace": "clusters", "name": "a"}}, Membership([]))
+    saved["metadata"]["annotations"] |= {CLUSTER_ID_ANNOTATION: "id", "example.com/owner": "shops"}
+    wished = wish_for("b", "b", [], saved | {"spec": heir()["spec"]}, {}).installation
+    assert wished["metadata"]["annotations"] == {"example.com/owner": "shops"}
+    assert "inherited" not in wished["spec"]
 
 
 def test_a_cluster_that_no_installer_has_reached_is_known_by_its_secret():

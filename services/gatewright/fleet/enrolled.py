@@ -23,9 +23,11 @@ from gatewright.model.objects import (
 KEY = "value"  # Cluster API's
 _SOURCE = OWN_PREFIX + "enrolled-from"
 _LABELS = OWN_PREFIX + "enrolled-labels"  # as last copied, so that a label that someone else set is left alone
+ANNOTATIONS = (_SOURCE, _LABELS)
 _EDITION = OWN_PREFIX + "source"
 _ROLE, _PREFIX = "enrolled-kubeconfig", "enrolled-"
-# By these a GitOps tool knows its own objects. It would prune the Installation, and so uninstall istiod.
+# These labels are not copied. A GitOps tool knows its own objects by them, so it would prune the Installation, and
+# that would uninstall istiod.
 _TRACKING = (
     *(INSTANCE_LABEL, "app.kubernetes.io/managed-by", "argocd.argoproj.io/", "applyset.kubernetes.io/"),
     *("kustomize.toolkit.fluxcd.io/", "helm.toolkit.fluxcd.io/", "kapp.k14s.io/", "objectset.rio.cattle.io/"),

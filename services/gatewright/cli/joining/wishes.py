@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from gatewright.fleet import enrolled
 from gatewright.kube.proxy import proxy_for
 from gatewright.model.errors import GatewrightError
 from gatewright.model.kinds import INSTALLATION
@@ -12,6 +13,7 @@ from gatewright.model.objects import Json, annotations_of, dig, labels_of, name_
 from gatewright.model.selectors import Requirement, SelectorError
 
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
+_OF_ANOTHER_CLUSTER = (CLUSTER_ID_ANNOTATION, *enrolled.ANNOTATIONS)
 _NAME_FORMS = "lower-case letters, digits, dashes and dots, such as edge-1"
 
 
@@ -33,7 +35,7 @@ def wish_for(context: str, name: str | None, labels: list[str], file: Json | Non
     if not _NAME.fullmatch(name) or len(name) > 253:
         raise GatewrightError(f"{name[:253]!r} cannot be a cluster's name", f"Use {_NAME_FORMS}.")
     # A file that was saved from another cluster's Installation must not bring that one's state along.
-    notes = {key: value for key, value in annotations_of(file).items() if key != CLUSTER_ID_ANNOTATION}
+    notes = {key: value for key, value in annotations_of(file).items() if key not in _OF_ANOTHER_CLUSTER}
     spec = {key: value for key, value in dig(file, "spec", default={}).items() if key != "inherited"}
     stub = INSTALLATION.ref(name).stub(labels=labels_of(file) | _labels(labels), annotations=notes)
     return Wish(context, stub | {"spec": {"kubeconfigSecretRef": {"name": name}} | spec}, _route(route))
