@@ -23,7 +23,7 @@ async def abort(site: Site, *, force: bool) -> str:
     context = Context(
         site.name, site.names, site.settings, site.kube, site.management, ChartReader(site.settings.charts)
     )
-    if not (before := await rollouts.read(site)):  # its object may have been deleted under the marks
+    if not (before := await rollouts.read(site)):  # its ConfigMap may be deleted while Deployments are still paused
         return f"No rollout is under way. {_released(await clear_rollout_away(site.kube, site.names))}"
     rollouts.require_active(before)
     by_operator = await site.kube.get(site.names.istio_ref) is not None
@@ -32,7 +32,7 @@ async def abort(site: Site, *, force: bool) -> str:
             raise GatewrightError(
                 "the service mesh operator cannot go back", f"Undo the change in the Installation. {_FORCE}"
             )
-        await _end(site, phase="Withdrawn", failure="", message="An admin released the Gateways unproved.")
+        await _end(site, phase="Withdrawn", failure="", message="An admin released the Gateways without checking them.")
         return _released(await clear_rollout_away(site.kube, site.names))
 
     def aborted(rollout: Rollout) -> Rollout:

@@ -73,7 +73,10 @@ class FleetGateways:
         return cls([replace(home, name=each.name) for each in chosen], by_cluster=True)
 
     async def listings(self, *, watch: bool) -> AsyncGenerator[Listing, None]:
-        """Now, and with `watch` after each change. Unless by cluster, it raises if none can be read at first."""
+        """Yields the listing now, and with `watch` after each change.
+
+        It raises if no cluster can be read at first, unless each cluster has its own line to say so.
+        """
         tasks = [asyncio.create_task(self._keep(site, watch=watch)) for site in self._sites]
         try:
             while len(self._known) < len(self._sites):
@@ -102,7 +105,7 @@ class FleetGateways:
                     self._changed.set()
                     await (reader.follow(self._changed.set) if watch else asyncio.Event().wait())
             except TimeoutError:
-                self._known[home.name] = GatewrightError(f"no whole answer within {_CLUSTER_SECONDS} s")
+                self._known[home.name] = GatewrightError(f"no complete answer within {_CLUSTER_SECONDS} s")
             except GatewrightError as error:
                 self._known[home.name] = error
             self._changed.set()

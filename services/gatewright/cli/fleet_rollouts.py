@@ -1,13 +1,13 @@
 """Reads and steers a Fleet's rollout, through the Fleet object alone."""
 
 import asyncio
-import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
 from gatewright.cli.selection import no_such_fleet
+from gatewright.cli.suspension import resume_value
 from gatewright.cli.terminal import note
 from gatewright.console.fleets import fleet_view
 from gatewright.console.shapes import FleetView
@@ -17,7 +17,7 @@ from gatewright.model.errors import GatewrightError
 from gatewright.model.fleet import ABORTED_ANNOTATION, APPROVED_ANNOTATION, approvals_of, fleet_status_of
 from gatewright.model.kinds import FLEET
 from gatewright.model.names import RESUME_ANNOTATION
-from gatewright.model.objects import Json, dig, merge, name_of, resource_version_of, timestamp
+from gatewright.model.objects import Json, dig, merge, name_of, resource_version_of
 
 POLL_SECONDS = 0.5
 
@@ -28,7 +28,7 @@ _ANSWER_SECONDS = 20
 class Order(NamedTuple):
     changes: Json
     said: str
-    # An annotation changes no generation, so only this tells that the status is about it.
+    # Whether the status reflects the order. An annotation changes no generation, so observedGeneration cannot tell.
     is_heard: Callable[[Json], bool] = lambda _: True
 
 
@@ -39,7 +39,7 @@ async def read(kube: Kube, name: str) -> Json:
 
 
 async def read_observed(kube: Kube, name: str) -> Json:
-    """With a status that is about its spec."""
+    """The Fleet, once its status is about its present spec."""
     if fleet := await _once(kube, name, lambda found: fleet_view(found).state != "Unknown"):
         return fleet
     cause = f"the fleet service has not read the spec of Fleet {name} within {_ANSWER_SECONDS} s"
@@ -48,7 +48,7 @@ async def read_observed(kube: Kube, name: str) -> Json:
 
 async def steer(kube: Kube, name: str, verb: str) -> str:
     for _ in range(_ATTEMPTS):
-        # A pause rests on no status, and must be possible while the service is away.
+        # A pause does not depend on the status, and must work while the fleet service is down.
         fleet = await (read if verb == "pause" else read_observed)(kube, name)
         order = ORDERS[verb](fleet)
         with suppress(Conflict):
@@ -93,7 +93,7 @@ def _pause(fleet: Json) -> Order:
     name = name_of(fleet)
     said = f"Clusters that are changing finish, and no other begins until `gatewright rollout resume --fleet {name}`."
     if fleet_view(fleet).reason == "GoingBack":
-        said = "The way back goes on all the same, and the next template waits."
+        said = "Its clusters still go back to the last good template, but the next change waits."
     return Order({"spec": {"paused": True}}, f"Paused Fleet {name}. {said}")
 
 
@@ -103,7 +103,7 @@ def _resume(fleet: Json) -> Order:
         if not _has_failed(view):
             raise GatewrightError(f"Fleet {view.name} is not paused, and nothing has failed; it is {view.reason}")
         return _try_again(fleet)
-    # Removed, so that it does not stay ours for another's server-side apply to clash with.
+    # The field is removed. If we kept owning it, someone else's server-side apply would conflict with us.
     unpaused = {"spec": {"paused": None}}
     if view.failed and not (view.rollout and view.rollout.aborted):
         again = _try_again(fleet)
@@ -127,7 +127,7 @@ def _has_failed(view: FleetView) -> bool:
 
 
 def _try_again(fleet: Json) -> Order:
-    view, value = fleet_view(fleet), f"{timestamp(time.time())}-{secrets.token_hex(3)}"
+    view, value = fleet_view(fleet), resume_value()
     if view.reason in ("InvalidSpec", "VersionUnavailable"):
         raise GatewrightError(f"a retry would not help: {view.message}")
     paused = " It is paused until `gatewright rollout resume`." if dig(fleet, "spec", "paused") else ""

@@ -105,7 +105,7 @@ async def _free_hosted(management: Kube, settings: Settings, installation: Json,
         return ""
     return (
         f"Cluster {name} was not freed, so our finalizers or admission policies may remain there: "
-        f"{'; '.join(failures).rstrip('.')}. Once that is mended, run `gatewright leave`."
+        f"{'; '.join(failures).rstrip('.')}. Once that is fixed, run `gatewright leave`."
     )
 
 

@@ -28,7 +28,7 @@ class Narrowing:
         return fleet.model_copy(update={"items": items})
 
     async def _select(self) -> None:
-        """From the API server, since the bus does not carry a Fleet's selectors."""
+        """Reads the selection from the API server, since the bus does not carry a Fleet's selectors."""
         if time.monotonic() >= self._good_until:
             async with open_kube(self._context, self._kubeconfig) as kube:
                 self.waves = {each.name: each.wave for each in await self.selection.read(kube)}

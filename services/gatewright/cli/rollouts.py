@@ -27,7 +27,7 @@ async def read(site: Site) -> Rollout | None:
 
 
 async def update(site: Site, change: Callable[[Rollout], Rollout]) -> Rollout:
-    """The installer writes the same object, so the change is made from the version that it lands on."""
+    """The installer writes the same object, so after a conflict the change is made again from a fresh read."""
     for _ in range(_ATTEMPTS):
         live = await site.kube.get(site.names.rollout_ref)
         if not (rollout := read_rollout(live)):

@@ -27,7 +27,7 @@ class Chosen:
 
 @dataclass(frozen=True)
 class Selection:
-    """With both, a cluster must meet both."""
+    """If a selector and a Fleet are both given, a cluster must match both."""
 
     selector: str | None = None
     fleet: str | None = None
@@ -46,7 +46,7 @@ class Selection:
         return self.among(await management.list_all(INSTALLATION.ref(), labels=self.selector or ""), fleets)
 
     def among(self, installations: list[Json], fleets: list[Json]) -> list[Chosen]:
-        """By name, or for a Fleet by wave. To choose none is an error, so that no script takes it for success."""
+        """Sorted by name, or for a Fleet by wave. No match is an error, so that no script takes it for success."""
         selector = parse_selector(self.selector or "")
         found = [each for each in sorted(installations, key=name_of) if selector.matches(labels_of(each))]
         chosen = [Chosen(each) for each in found] if self.fleet is None else _members(self.fleet, found, fleets)

@@ -5,7 +5,6 @@ import time
 from contextlib import suppress
 
 from gatewright.cli.clients.site import Address, Site, open_management
-from gatewright.cli.terminal import note
 from gatewright.kube.errors import Conflict
 from gatewright.model.errors import GatewrightError
 from gatewright.model.inheritance import effective
@@ -19,7 +18,7 @@ async def suspend(address: Address) -> str:
     async with open_management(address) as site:
         installation = await _installation(site)
         if installation is None:
-            if not await _has_crd(site):
+            if not await site.has_installation_crd():
                 raise GatewrightError(
                     f"a suspension is kept in an Installation, and the cluster lacks the CRD {INSTALLATION.crd_name}",
                     "Apply it with `kubectl apply --server-side -f helm/gatewright/crds/`, or stop the installer.",
@@ -38,7 +37,8 @@ async def resume(address: Address) -> str:
     async with open_management(address) as site:
         installation = await _installation(site)
         suspended = bool(installation and dig(effective(installation), "spec", "suspend"))
-        # Removed where that is enough, so that it does not stay ours for another's server-side apply to clash with.
+        # The field is removed, unless it must override a Fleet's template. If we kept owning it, someone else's
+        # server-side apply would conflict with us.
         ended = False if dig(installation, "spec", "inherited", "spec", "suspend") else None
         if not await try_again(site, {"spec": {"suspend": ended}} if suspended else None):
             return f"Cluster {site.name} is not suspended, and has no GatewayClass whose upgrade could be held."
@@ -46,13 +46,18 @@ async def resume(address: Address) -> str:
         return f"Cluster {site.name} {state}. If an upgrade was held, it is tried once more."
 
 
+def resume_value() -> str:
+    """A value for the resume annotation that differs from every earlier one."""
+    return f"{timestamp(time.time())}-{secrets.token_hex(3)}"
+
+
 async def try_again(site: Site, more: Json | None = None) -> bool:
-    """Ends any hold."""
-    return await annotate(site, {RESUME_ANNOTATION: f"{timestamp(time.time())}-{secrets.token_hex(3)}"}, more)
+    """Has the installer try a held upgrade once more. `more` goes into the same patch."""
+    return await annotate(site, {RESUME_ANNOTATION: resume_value()}, more)
 
 
 async def annotate(site: Site, annotations: Json, more: Json | None = None) -> bool:
-    """On the Installation, or else on the oldest class. False if there is neither."""
+    """Annotates the Installation, or else the oldest class. Returns False if there is neither."""
     if carrier := await site.installation() or await _oldest_class(site):
         await _patch(site, carrier, {"metadata": {"annotations": annotations}} | (more or {}))
     return carrier is not None
@@ -64,9 +69,8 @@ def _suspended(site: Site) -> str:
 
 
 async def _installation(site: Site) -> Json | None:
-    """Refuses one that the installer ignores, since changing it would do nothing."""
-    for text in site.notes:
-        note(f"note: {text}")
+    """Refuses an Installation that the installer ignores, since changing it would do nothing."""
+    site.print_notes()
     found = await site.management.get(INSTALLATION.ref(site.name))
     if found and bool(secret_name(found)) != site.hosted:
         raise GatewrightError(
@@ -75,10 +79,6 @@ async def _installation(site: Site) -> Json | None:
             "Check --cluster and GATEWRIGHT_CLUSTER_NAME, or create it again under the right name.",
         )
     return found or await site.installation()
-
-
-async def _has_crd(site: Site) -> bool:
-    return await site.management.serves(INSTALLATION.api_versions[0], INSTALLATION.plural)
 
 
 async def _oldest_class(site: Site) -> Json | None:

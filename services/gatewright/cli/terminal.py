@@ -27,7 +27,7 @@ def run(work: Coroutine[Any, Any, T]) -> T:
 
 
 async def _with_redacted_errors(work: Coroutine[Any, Any, T]) -> T:
-    """Only this task knows the private strings of the cluster that it has read."""
+    """Errors are redacted here, because only this task knows the private strings of the cluster that it has read."""
     try:
         return await work
     except GatewrightError as error:
@@ -84,7 +84,7 @@ def note(text: str) -> None:
 
 
 def print_manifest(objects: Iterable[Any]) -> None:
-    """For `kubectl apply`, so nothing is hidden."""
+    """Prints YAML for `kubectl apply`, so nothing is redacted."""
     from gatewright.model.yamltext import dump
 
     print("---\n".join(map(dump, objects)), end="", flush=True)

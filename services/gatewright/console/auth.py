@@ -37,7 +37,7 @@ class Refusal(NamedTuple):
 
 
 def is_local(request: HTTPConnection) -> bool:
-    """The peer's address grants it. Headers can only take it away."""
+    """Only a loopback peer address makes a request local. Headers can rule that out, but never grant it."""
     return (
         request.client is not None
         and request.client.host in _LOOPBACK

@@ -144,7 +144,7 @@ def _classes(state: FleetState, cluster: str, names: Names) -> list[ClassView]:
 
 
 def _conditions(obj: Json | None, reported: Iterable[Condition]) -> list[ConditionView]:
-    """The object's own, under the installer's latest word, which the status service may not have written yet."""
+    """The object's conditions, updated with the installer's report, which the status service may not have written."""
     stored = map(ConditionView.model_validate, dig(obj, "status", "conditions", default=[]))
     views = {view.type: view for view in stored}
     for new in reported:
@@ -155,7 +155,7 @@ def _conditions(obj: Json | None, reported: Iterable[Condition]) -> list[Conditi
 
 
 def _staleness(state: FleetState, name: str, down: set[str]) -> Iterator[Blocker]:
-    """Why the last word on the cluster may no longer be true."""
+    """The reasons why the last report on the cluster may no longer be true."""
     sync = state.sync(name, kinds.GATEWAY_CLASS)
     if not sync.known:
         reason = "WatchFailing" if sync.state == "failing" else "Syncing"

@@ -103,12 +103,12 @@ async def read_history(bus: Bus, cluster: str, query: HistoryQuery) -> HistoryPa
 
 
 def _position(stored: Stored) -> int:
-    """By time and then by sequence: a gap's mark, and an entry carried to a new store, are stored after their time."""
+    """Orders by time and then by sequence, since a gap's mark or an entry carried to a new store is stored late."""
     return int(stored.placed_at * 1e6) << 64 | stored.sequence
 
 
 def _is_about(envelope: Envelope[HistoryEntry] | None, wanted: str) -> bool:
-    """What a gap stands for may have been about anything."""
+    """A gap in the history matches every object, since the lost entries may have been about any of them."""
     if envelope is None:
         return False
     entry = envelope.data

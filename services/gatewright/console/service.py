@@ -18,7 +18,7 @@ from gatewright.runtime.service import Service
 
 
 class Console(Service):
-    """It needs only the bus to be ready: when a watcher fails, this is where people come to look."""
+    """It is ready as soon as the bus is, because people come here to look when a watcher fails."""
 
     name = "console"
     leads = False

@@ -43,7 +43,7 @@ from gatewright.runtime.mirror import Mirror
 Answer = TypeVar("Answer", bound=BaseModel)
 
 _SETTLE_SECONDS = 0.2  # a burst becomes one update, and a repair in the same process goes first
-_REVIEW_SECONDS = 2  # silence changes the state too
+_REVIEW_SECONDS = 2  # a watcher that goes silent changes the state, and sends no message
 _PING_SECONDS = 10
 _LONGEST_NAME = 253
 
@@ -65,7 +65,7 @@ def _shown(obj: Json) -> Json:
 
 
 def _without_messages(status: object) -> object:
-    """A refusal or a kubelet can quote the values."""
+    """Masks the messages in a status, since a refusal or a kubelet can quote the values."""
     if isinstance(status, dict):
         return {key: MASK if key == "message" else _without_messages(each) for key, each in status.items()}
     return list(map(_without_messages, status)) if isinstance(status, list) else status
@@ -138,7 +138,7 @@ class Views:
         )
 
     async def updates(self, cluster: str = "") -> AsyncGenerator[tuple[str, BaseModel | None], None]:
-        """Named bodies, each at first and then whenever it changes; `ping`, with none, while nothing does."""
+        """Yields each event's name and body, at first and whenever it changes. While nothing does, it yields `ping`."""
         sent: dict[str, BaseModel] = {}
         spoke = time.monotonic()
         with self.state.changes() as changed:

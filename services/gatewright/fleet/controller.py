@@ -35,11 +35,12 @@ async def reconcile(
     store: Sequence[str],
     more: Sequence[Condition],
 ) -> float:
-    """Returns the Unix time at which it must be looked at again."""
+    """Takes one Fleet a step further. Returns the Unix time at which to look at it again, if nothing changes."""
     if memory := OF_THE_CLUSTER.get():  # an admission policy may quote a value
         memory.add(private_in(dig(fleet, "spec", "template", "values")))
     decided, writes = await _confirmed(kube, Facts(fleet, membership, installations, store, time.time()))
-    # The status goes first. Its precondition proves the Fleet unchanged, and it tells a successor whom to look at.
+    # The status is written first. That write fails if the Fleet has changed meanwhile, and if this process dies, the
+    # status tells the next leader which clusters may have begun.
     await _write_status(kube, fleet, decided, more)
     for handover in decided.handovers:
         await kube.replace(writes[handover.cluster])
@@ -48,7 +49,11 @@ async def reconcile(
 
 
 async def _confirmed(kube: Kube, facts: Facts) -> tuple[Plan, dict[str, Json]]:
-    """A plan that rests on the API server's word for every cluster that it starts, or that may just have started."""
+    """The plan, and the Installations to write for it.
+
+    The bus can lag behind. So each cluster that the plan starts, or no longer sees as updating, is read from the API
+    server, each write is tried in a dry run, and the plan is made again with what they show.
+    """
     begun = [each.name for each in fleet_status_of(facts.fleet).clusters if each.state == "Updating"]
     live: dict[str, Json | None] = {}
     writes: dict[str, Json] = {}
@@ -75,8 +80,10 @@ async def _confirmed(kube: Kube, facts: Facts) -> tuple[Plan, dict[str, Json]]:
 
 
 def _given(installation: Json, handover: Handover) -> Json:
+    """The Installation with the template in its `spec.inherited`."""
     own = installation.get("spec", {})
-    # These cannot change under a running istiod, not even where the Installation's own make them moot.
+    # The CRD refuses a change of the inherited `names` or `adopted` under a running istiod, even if the Installation
+    # overrides them. So a field that it overrides stays as it was inherited before.
     template = {key: value for key, value in handover.inherited.spec.items() if key not in own.keys() & _IDENTITY}
     kept = dig(own, "inherited", "spec", default={})
     template |= {key: kept[key] for key in _IDENTITY & own.keys() & kept.keys()}
@@ -87,6 +94,7 @@ def _given(installation: Json, handover: Handover) -> Json:
 
 
 async def _refusal(kube: Kube, installation: Json) -> str:
+    """Why the API server would not store the Installation with its template. Empty if it would."""
     params = {"dryRun": "All", "fieldManager": kube.manager}
     try:
         answer = await kube.send("PUT", await kube.path(Ref.of(installation)), installation, params=params)
@@ -102,7 +110,7 @@ async def _write_status(kube: Kube, fleet: Json, decided: Plan, more: Sequence[C
         [*decided.conditions, *more],
         generation=generation,
         now=timestamp(time.time()),
-        dropped=summary.PASSING,
+        dropped=summary.TEMPORARY,
     )
     status = decided.status.as_json() | {"observedGeneration": generation, "conditions": conditions}
     if status != stored:

@@ -1,6 +1,7 @@
 """Keeps an Installation, and a copy of the kubeconfig, for each cluster that a Fleet enrols.
 
-It never deletes an Installation: that would uninstall istiod. With the copy, only this service reads the sources.
+It never deletes an Installation, because that would uninstall istiod. The other services read the copy, so only this
+one needs rights in Cluster API's namespaces.
 """
 
 import asyncio
@@ -70,7 +71,7 @@ class Enrolment:
         for _, cluster in sorted(api.clusters.items()):
             if source.selector.matches(labels_of(cluster)) and not is_deleting(cluster):
                 try:
-                    with suppress(Conflict, NotFound):  # the news is on its way
+                    with suppress(Conflict, NotFound):  # the change that we missed will start another pass
                         troubles += filter(None, [await self._enrol(api, cluster, membership, snapshot)])
                 except (Forbidden, Invalid) as error:
                     troubles.append(("WriteDenied", f"Cluster {place_of(cluster)} cannot be enrolled: {error}"))

@@ -27,12 +27,12 @@ class Lifetime:
 
     @property
     def warn_at(self) -> float:
-        """Later than the half-life, at which most issuers renew."""
+        """Most issuers renew when half the life has passed, so the warning comes later than that."""
         return self.end - min((self.end - self.start) / 3, _LONGEST_WARNING)
 
 
 def of_token(token: str) -> Lifetime | None:
-    """None for one that does not say. The claims are not verified, and only tell when to act."""
+    """None for a token that names no end. The claims are not verified, because they only tell when to act."""
     with suppress(AttributeError, IndexError, KeyError, TypeError, ValueError):
         claims = orjson.loads(urlsafe_b64decode(token.split(".")[1] + "=="))
         end = float(claims["exp"])

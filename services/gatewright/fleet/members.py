@@ -32,12 +32,11 @@ def inherited_by(installation: Json) -> Inherited:
 
 
 def is_well(installation: Json) -> bool:
-    """Whether it runs its present spec. A status about an earlier one says nothing."""
+    """Whether the cluster runs its present spec, or has nothing to upgrade. A status about an older spec is ignored."""
     resting = condition_of(installation, "Progressing").get("reason") in _AT_REST
     ready, applied = _readiness(installation), condition_of(installation, "Applied")
-    return (ready.get("status") == applied.get("status") == "True" and resting) or ready.get(
-        "reason"
-    ) in _NOTHING_TO_UPGRADE
+    is_applied = ready.get("status") == applied.get("status") == "True"
+    return (is_applied and resting) or ready.get("reason") in _NOTHING_TO_UPGRADE
 
 
 def has_gateways_down(installation: Json) -> bool:
@@ -45,13 +44,13 @@ def has_gateways_down(installation: Json) -> bool:
 
 
 def is_new(installation: Json) -> bool:
-    """It has had no template and has no istiod, so no wave has anything to protect."""
+    """Whether the cluster has had no template and has no istiod, so that waves would protect nothing."""
     inherited, looked_at = inherited_by(installation), dig(installation, "status", "mode") is not None
     return not inherited.revision and not dig(installation, "status", "version") and (looked_at or not inherited.fleet)
 
 
 def judge(installation: Json, fleet: str, wave: Wave, target: Revision, now: float, refusal: str = "") -> Member:
-    """`refusal` is why the API server would not let it have the template."""
+    """How far the cluster is with `target`. `refusal` is why the API server would not let it have that template."""
     inherited, obstacle = inherited_by(installation), _obstacle(installation)
     if (inherited.fleet, inherited.revision) != (fleet, target.revision):
         why = refusal or obstacle
@@ -76,7 +75,7 @@ def judge(installation: Json, fleet: str, wave: Wave, target: Revision, now: flo
     with suppress(ValueError):
         deadline = parse_timestamp(inherited.since) + wave.deadline_seconds
     if now >= deadline:
-        return member("Failed", f"It is not ready, and its {wave.progress_deadline or '1h'} have passed. {said}")
+        return member("Failed", f"It is not ready after {wave.progress_deadline or '1h'}, its wave's deadline. {said}")
     return member("Updating", said, deadline)
 
 
@@ -86,7 +85,10 @@ def _readiness(installation: Json) -> Json:
 
 
 def _obstacle(installation: Json) -> str:
-    """Given a template now, such a cluster would upgrade whenever it came back, whatever had become of the rollout."""
+    """Why the installer cannot work on the cluster, if it cannot.
+
+    Such a cluster gets no template, because it would upgrade whenever it came back, even after the rollout had halted.
+    """
     ready = condition_of(installation, "Ready")
     cut_off = condition_of(installation, "ReadyToApply").get("status") == "False"
     is_blocked = cut_off or ready.get("reason") == OTHER_CONTROLLER

@@ -1,4 +1,4 @@
-"""One Fleet's next step, and its status. Pure, and all that it remembers is in the objects."""
+"""Decides one Fleet's next step and its status. It is pure: all progress is stored in the objects."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -59,7 +59,7 @@ def plan(facts: Facts) -> Plan:
         judge(each, name, wave_of(spec, each), target, now, facts.refusals.get(name_of(each), ""))
         for each in (facts.installations[cluster] for cluster in claims if cluster not in yielded)
     ]
-    # A new cluster should not install with defaults, and be upgraded a moment later.
+    # A new cluster gets the last good template at once. Otherwise it would install with defaults, and then upgrade.
     fresh = {each.name for each in members if stored.last_good and is_new(each.installation)} - facts.refusals.keys()
     new, others = [each for each in members if each.name in fresh], [each for each in members if each.name not in fresh]
 
@@ -90,7 +90,10 @@ def plan(facts: Facts) -> Plan:
 def _yielded(
     name: str, claims: Mapping[str, list[str]], rollout: FleetRollout, membership: Membership
 ) -> dict[str, str]:
-    """Deleting the older Fleet must change nothing, so its clusters stay out until this one's next template."""
+    """The clusters that this Fleet leaves to an older one, each with that Fleet's name.
+
+    Deleting the older Fleet must change nothing, so its clusters stay out until this Fleet's next template.
+    """
     orphans = {
         cluster: fleet
         for cluster, fleet in (rollout.yielded or {}).items()
@@ -100,6 +103,7 @@ def _yielded(
 
 
 def _course(facts: Facts, stored: FleetStatus, course: Course, target: Revision, members: list[Member]) -> Course:
+    """Completes the course from the stored status, and reopens an ended rollout if a cluster lacks the template."""
     rollout = course.rollout
     if rollout.ended and any(course.wants(each) and not each.out_of_reach for each in members):
         # A cluster that joins with a running istiod goes through the waves, their approvals and their budget.

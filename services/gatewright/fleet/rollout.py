@@ -31,17 +31,18 @@ def current_rollout(
 
 
 def next_rollout(fleet: Json, old: FleetRollout | None, revision: str, now: float) -> FleetRollout:
-    """Its id is new, so that an approval does not outlast its rollout, not even in a Fleet that is made again."""
+    """A rollout with a new id. Approvals name the id, so none applies to a later rollout or to a recreated Fleet."""
     number = int(old.id.partition("-")[0]) + 1 if old else 1
     fields: Json = {"id": f"{number}-{uid_of(fleet)[:6]}", "started": timestamp(now), "ended": None, "aborted": None}
-    if old and old.revision == revision:  # for clusters that have joined
+    if old and old.revision == revision:  # the same template again, for clusters that have joined since
         return old.model_copy(update=fields)
     return FleetRollout(revision=revision, asked="", **fields)
 
 
 def _exact(version: str | None, old: FleetRollout | None, store: Sequence[str], *, fixed: bool) -> str | None:
+    """Resolves an alias. With `fixed`, it keeps the version that the rollout has already settled on."""
     if not version or is_exact(version):
         return version and normalize(version)
     known = [old.version] if old and old.version and matches(version, old.version) else []
-    # With the known one among them, a replica that has an older store moves nothing back.
+    # The known version is a candidate too, so that a replica with an older chart store downgrades nothing.
     return known[0] if known and fixed else resolve(version, [*store, *known])

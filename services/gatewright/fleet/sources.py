@@ -89,5 +89,5 @@ class ClusterApi:
 
 
 def _cut(obj: Json) -> Json:
-    """An annotation can hold a Secret's data."""
+    """Keeps only the metadata that enrolment needs. Annotations are dropped, because one can hold a Secret's data."""
     return {"metadata": {key: value for key, value in obj["metadata"].items() if key in _KEPT}}

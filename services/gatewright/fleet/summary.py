@@ -7,12 +7,12 @@ from gatewright.model.fleet import FleetStatus
 from gatewright.model.wording import listed
 
 OVERLAPPING, ENROLLED = "Overlapping", "Enrolled"
-# Each is there only while it has something to say.
-PASSING = ("Reconciling", "Stalled", OVERLAPPING, ENROLLED)
+# These conditions are removed when they no longer apply.
+TEMPORARY = ("Reconciling", "Stalled", OVERLAPPING, ENROLLED)
 
 
 def stuck(reason: str, message: str) -> list[Condition]:
-    """Flux and Helm take the second for a failure."""
+    """The conditions of a Fleet that needs an admin. Flux and Helm read `Stalled` as a failure."""
     return [condition("Ready", False, reason, message), condition("Stalled", True, reason, message)]
 
 

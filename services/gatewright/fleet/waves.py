@@ -12,7 +12,7 @@ from gatewright.model.wording import listed
 
 @dataclass(frozen=True)
 class Course:
-    """What the waves of one Fleet go by."""
+    """Everything but the clusters that decides how one Fleet's waves advance."""
 
     fleet: str
     spec: FleetSpec
@@ -23,7 +23,7 @@ class Course:
     now: float
 
     def wants(self, member: Member) -> bool:
-        """Whether it is still to be given the template. An abort takes back only what this Fleet gave."""
+        """Whether the cluster still needs the template. An abort takes back only what this Fleet gave."""
         if self.rollout.aborted:
             return (
                 member.state == "Pending" and member.inherited.fleet == self.fleet and bool(member.inherited.revision)
@@ -34,7 +34,10 @@ class Course:
         return member.state == "Failed" and member.inherited.retry != (self.rollout.retry or "")
 
     def answers_for(self, member: Member) -> bool:
-        """A cluster that has long run a proven template is ill for some other reason."""
+        """Whether the cluster's state counts for this rollout.
+
+        If an earlier rollout gave it a template that has since passed every wave, its failure has some other cause.
+        """
         return not self.wants(member) and (member.inherited.rollout == self.rollout.id or not self.is_proven)
 
 
@@ -54,7 +57,7 @@ def advance(course: Course, members: Sequence[Member]) -> Progress:
         own = [each for each in members if each.wave.name == wave.name]
         missed = [each for each in own if each.out_of_reach and course.wants(each)] if is_open else []
         failures += missed
-        # Nothing may stand in the way back.
+        # The failure budget never halts the way back after an abort.
         is_over = len(failures) > budget and not (course.rollout.aborted or course.rollout.ended)
         status = _wave(course, wave, own, failures if is_over else [], progress, is_open=is_open)
         failed = [*(each for each in own if each.state == "Failed" and not course.wants(each)), *missed]
@@ -69,6 +72,7 @@ def advance(course: Course, members: Sequence[Member]) -> Progress:
 def _wave(
     course: Course, wave: Wave, own: list[Member], over_budget: list[Member], progress: Progress, *, is_open: bool
 ) -> WaveStatus:
+    """The wave's state. Clusters that begin now go into `progress`. `is_open` says that earlier waves are done."""
     before = next((each for each in course.before if each.name == wave.name), None)
     soaked = before.soaked if before else None
 
@@ -88,7 +92,7 @@ def _wave(
     if wanting or busy:
         hold = _hold(course, wave)
         if not hold:
-            # Those that an earlier change has left unwell go first: they gain most, and spare a healthy one.
+            # Unhealthy clusters go first: the change may repair them, and no healthy cluster is put at risk.
             wanting.sort(key=lambda each: (is_well(each.installation), each.name))
             starting = wanting[: max(0, wave.at_once(len(own)) - len(busy))]
             progress.starting += starting

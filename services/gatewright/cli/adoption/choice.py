@@ -18,13 +18,13 @@ class NotAdoptable(GatewrightError):
 
 
 def release_of(istiod: Json) -> tuple[str, str]:
-    """Its namespace and name, by Helm's marks. Both are empty without them."""
+    """The namespace and name of its release, from Helm's annotations. Both are empty without them."""
     notes = annotations_of(istiod)
     return notes.get(RELEASE_NAMESPACE_ANNOTATION, ""), notes.get(RELEASE_ANNOTATION, "")
 
 
 def choose(istiods: Sequence[Json], asked: str | None) -> Json:
-    """Among the Deployments of istiod."""
+    """The Deployment of istiod to adopt. Raises if there is not exactly one, or it cannot be adopted."""
     if not istiods:
         raise NotAdoptable("this cluster has no istiod", "Create a GatewayClass, and Gatewright installs one.")
     known = listed(["/".join(release_of(each)) if all(release_of(each)) else place_of(each) for each in istiods])

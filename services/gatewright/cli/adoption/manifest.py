@@ -20,7 +20,7 @@ from gatewright.model.release import Release, decode_release
 from gatewright.model.rights import Right, rights_of
 from gatewright.model.wording import listed
 
-# An istiod that is merely ill can be adopted.
+# Only these blockers stop an adoption. An istiod that is merely unhealthy can be adopted.
 _REFUSALS = ("TakeoverRefused", "ValuesRefused", "InvalidSpec", "ReleaseDamaged", "OtherController")
 
 
@@ -45,7 +45,7 @@ async def adoption(address: Address, release: str | None, hosted: str | None) ->
 
 
 async def _refuse_a_template_that_changes_it(site: Site, installation: Json) -> None:
-    """What the stored Installation has inherited stays when the printed one is applied."""
+    """Applying the printed Installation keeps the stored one's `spec.inherited`, so that must change nothing either."""
     stored = None
     with suppress(Forbidden):
         stored = await site.stored_installation()
@@ -103,7 +103,7 @@ def _differs(steps: Sequence[Step]) -> NotAdoptable:
 
 
 def _rights(site: Site) -> Iterator[Json]:
-    """Those that the chart has granted under other names."""
+    """The roles for the adopted names. The chart has granted the same rights only for the profile's names."""
 
     def bound(service: str, names: Names) -> list[Right]:
         known = site.settings.placeholders(names)

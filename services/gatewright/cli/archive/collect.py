@@ -69,7 +69,7 @@ async def collect(address: Address, history: HistoryQuery) -> Collection:
     async with open_management(address) as home:
         installation = await home.installation() if home.hosted else None
         found = Collection(home.name, Hider(home.settings))
-        with suppress(GatewrightError):  # for the Events and the history, should the rest be unreadable
+        with suppress(GatewrightError):  # this hider covers the Events and the history if the rest cannot be read
             found.hider = Hider(home.settings, [dig(installation or await home.installation(), "spec", "values")])
         with found.trying(FACTS, PLAN, CHECK, GATEWAYS, EVENTS):
             async with enter(home, installation) as site:
@@ -106,7 +106,7 @@ async def _from_the_cluster(found: Collection, site: Site, address: Address) -> 
 
 
 async def _earlier_values(site: Site) -> list[Json]:
-    """Those of every release that Helm remembers, since Events and the history outlive a change of the values."""
+    """The values of every revision that Helm remembers, since Events and the history can quote earlier ones."""
     kind, found = HELM_RECORD.bind(site.names), []
     with suppress(GatewrightError):
         for record in await site.kube.list_all(kind.ref("", kind.namespace), labels=kind.label_selector):

@@ -31,7 +31,7 @@ class BundleError(GatewrightError):
 
 def damaged(path: Path, why: str) -> BundleError:
     return BundleError(
-        f"{path} is no intact bundle: {why}", "Copy it again, or make a new one with `gatewright bundle`."
+        f"{path} is not an intact bundle: {why}", "Copy it again, or make a new one with `gatewright bundle`."
     )
 
 

@@ -40,7 +40,7 @@ def judge_kubernetes(version: str, istio: _Minor | None) -> Result:
     if found < OLDEST_KUBERNETES:
         return warned(f"{it} is older than 1.30, so Gatewright's chart refuses it", "Upgrade the cluster.")
     if istio is None or istio[0] != 1 or istio[1] not in _SUPPORTED:
-        return skipped(f"{it}; which versions that Istio supports is not known here")
+        return skipped(f"{it}; the versions that the chosen Istio supports are not known to this command")
     first, last = _SUPPORTED[istio[1]]
     span = f"Istio {_text(istio)} supports 1.{first} to 1.{last}"
     if (1, first) <= found <= (1, last):

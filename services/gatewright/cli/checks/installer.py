@@ -1,4 +1,4 @@
-"""What the installer's own decision has to complain of."""
+"""Makes the installer's own plan, and reports what blocks it or what it warns of."""
 
 import re
 
@@ -9,16 +9,16 @@ from gatewright.cli.preview.shapes import Remark
 
 async def installer(scene: Scene) -> list[Result]:
     if scene.situation is None:
-        return [skipped("Needs the inputs")]
+        return [skipped("The installer's inputs could not be read")]
     plan = preview(scene.situation, scene.site.settings, [])
-    # The check of the chart store has said so, and knows whose store it is.
+    # The check of the chart store reports these, and it knows whether the store is this machine's or the installer's.
     blockers = [each for each in plan.blockers if each.reason not in ("VersionUnavailable", "ChartUnusable")]
     results = [failed(*_split(each)) for each in blockers] + [warned(*_split(each)) for each in plan.warnings]
     results += [warned(*_split(each)) for each in plan.waiting]
     if plan.suspended:
         results.append(warned("The cluster is suspended, so nothing is repaired", "Run `gatewright resume`."))
     if not results and plan.blockers:
-        return [skipped("Needs the chart")]
+        return [skipped("The installer's plan cannot be checked without the chart")]
     work = "`gatewright plan` shows what it would do" if plan.changes else "it has nothing to do"
     return results or [passed(f"Nothing blocks the installer; {work}")]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gatewright.cli.checks.openshift import ingress_operator
+from gatewright.cli.checks.openshift import ONE_ONLY, ingress_operator
 from gatewright.cli.checks.results import Result, Scene, failed, passed, warned
 from gatewright.cli.clients.deployed import config_maps, controller_name_in
 from gatewright.cli.clients.kube import FIELD_MANAGER
@@ -20,7 +20,6 @@ from gatewright.model.olm_kinds import SUBSCRIPTION
 from gatewright.model.wording import listed
 
 _MESH_PACKAGES = ("servicemeshoperator", "servicemeshoperator3", "sailoperator")
-_ONE_ONLY = "Two controllers undo each other's work. Stop it first, or set another controller_name and revision."
 
 
 async def controller(scene: Scene) -> list[Result]:
@@ -28,12 +27,12 @@ async def controller(scene: Scene) -> list[Result]:
     it, results = names.controller_name, await ingress_operator(scene)
     for istiod in await _other_istiods(scene):
         if controller_name_of(istiod) == it:
-            results.append(failed(f"Another istiod, {place_of(istiod)}, serves {it}", _ONE_ONLY))
+            results.append(failed(f"Another istiod, {place_of(istiod)}, serves {it}", ONE_ONLY))
     deployed = None if scene.site.hosted else scene.site.deployed
     for config in await config_maps(kube):
         ours = deployed and (namespace_of(config), name_of(config)) == (deployed.namespace, deployed.config_map)
         if not ours and controller_name_in(config) == it:
-            results.append(failed(f"Another Gatewright, in namespace {namespace_of(config)}, serves {it}", _ONE_ONLY))
+            results.append(failed(f"Another Gatewright, in namespace {namespace_of(config)}, serves {it}", ONE_ONLY))
     if results:
         return results
 

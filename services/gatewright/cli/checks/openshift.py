@@ -7,6 +7,7 @@ from gatewright.model.names import Names
 from gatewright.model.objects import Ref, dig, place_of
 
 _GROUP, _VERSIONS = "operator.openshift.io", ("v1", "v1alpha1")
+ONE_ONLY = "Two controllers undo each other's work. Stop it first, or set another controller_name and revision."
 _GUIDE = "docs/guide.md has the order of the steps."
 
 
@@ -20,11 +21,7 @@ async def ingress_operator(scene: Scene) -> list[Result]:
     if mode != "Unmanaged":
         if not (same_controller and dig(operator, "spec", "replicas", default=1)):
             return []
-        remedy = (
-            f"Set its spec.gatewayAPI.managementMode to Unmanaged; {_GUIDE}"
-            if mode
-            else "Two controllers undo each other's work. Stop it first, or set another controller_name and revision."
-        )
+        remedy = f"Set its spec.gatewayAPI.managementMode to Unmanaged; {_GUIDE}" if mode else ONE_ONLY
         state = f", in the management mode {mode}" if mode else ""
         return [failed(f"{it} serves {names.controller_name}{state}", remedy)]
     results = [passed(f"{it} is in the management mode Unmanaged, and leaves GatewayClasses alone")]
@@ -39,7 +36,7 @@ async def ingress_operator(scene: Scene) -> list[Result]:
 
 
 async def _management_mode(scene: Scene) -> str:
-    """Empty on an OpenShift that has none."""
+    """Empty on a version of OpenShift that has no management mode."""
     kube = scene.site.kube
     for version in (f"{_GROUP}/{each}" for each in _VERSIONS):
         if await kube.serves(version, "ingresses"):

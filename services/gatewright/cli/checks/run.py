@@ -41,7 +41,7 @@ _ASK_AN_ADMIN = "The hosted cluster's account may not look. Run `gatewright chec
 async def run_checks(
     site: Site, address: Address, situation: Situation | None = None, names: Iterable[str] = CHECKS
 ) -> Report:
-    """An unreachable cluster is an error, and no report."""
+    """Raises if the cluster cannot be reached, since no check could then be made."""
     version, results = await site.kubernetes_version(), []
     try:
         situation = situation or await SituationReader(site).read()

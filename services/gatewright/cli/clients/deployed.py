@@ -15,8 +15,8 @@ from gatewright.runtime.config import PREFIX, parse_config
 CHART_LABEL = "app.kubernetes.io/name=gatewright"
 
 _CONFIG_KEY = "config.yaml"
-# These mean something only inside the pods. So does all that starts with `nats_`.
-# Nor may a cluster's ConfigMap choose the programs that run on this machine.
+# These settings, and all that start with `nats_`, apply only inside the pods. `credential_commands` is among them
+# because a cluster's ConfigMap must not choose the programs that run on this machine.
 _IN_POD = ("charts", "schema_dir", "http", "chart_pull", "credential_commands")
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gatewright.cli.clients.deployed import Deployed, find_deployed
 from gatewright.cli.clients.kube import open_kube
+from gatewright.cli.terminal import note
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Forbidden
 from gatewright.model.errors import GatewrightError
@@ -45,7 +46,7 @@ class Site:
     settings: Settings  # this machine's, over the deployed ones
     own_settings: Settings  # this machine's alone; they say how to reach the console
     deployed: Deployed | None
-    names: Names  # the cluster's own once it is entered
+    names: Names  # the profile's at first, and the cluster's own after `enter`
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -56,13 +57,20 @@ class Site:
     def settings_origin(self) -> str:
         return f"ConfigMap {self.deployed.namespace}/{self.deployed.config_map}" if self.deployed else THIS_MACHINE
 
+    def print_notes(self) -> None:
+        for text in self.notes:
+            note(f"note: {text}")
+
+    async def has_installation_crd(self) -> bool:
+        return await self.management.serves(INSTALLATION.api_versions[0], INSTALLATION.plural)
+
     async def installation(self, *, required: bool = True) -> Json | None:
-        """With the spec that applies."""
+        """The Installation with the spec that applies, which includes what it inherits from a Fleet."""
         found = await self.stored_installation(required=required)
         return found and effective(found)
 
     async def stored_installation(self, *, required: bool = True) -> Json | None:
-        """A hosted cluster must have one. A hosted one is never the local cluster's."""
+        """With `required`, a hosted cluster must have one. One with a kubeconfigSecretRef is never the local one."""
         found = await self.management.get(INSTALLATION.ref(self.name))
         if found is None and self.hosted and required:
             others = await self.management.list_all(INSTALLATION.ref(), metadata_only=True)
@@ -118,7 +126,7 @@ def _differences(deployed: Deployed, settings: Settings) -> list[str]:
         )
     try:
         theirs = Settings.model_validate(deployed.values)
-    except ValueError:  # this machine's settings mend a value with which the pods cannot start
+    except ValueError:  # this machine's settings override a value with which the pods cannot start
         return [*notes, f"The settings in ConfigMap {deployed.namespace}/{deployed.config_map} are not valid."]
     local = ("charts", "schema_dir", "http", "log_level", "lease_seconds", "credential_commands")
     changed = [
@@ -132,6 +140,6 @@ def _differences(deployed: Deployed, settings: Settings) -> list[str]:
 
 
 def hide_values_of(site: Site, installations: Iterable[Json | None]) -> None:
-    """From now on in this task. istiod's log and the API server's refusals can quote the values."""
+    """Redacts their values in all that this task prints, since istiod's log and the API server can quote them."""
     OF_THE_CLUSTER.set(memory := Memory(public_names(site.settings)))
     memory.add(*(private_in(dig(effective(each), "spec", "values")) for each in installations if each))

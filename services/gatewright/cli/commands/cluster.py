@@ -62,5 +62,5 @@ def add(
     try:
         run(steps.add(Address(None, namespace, context, kubeconfig, config), wish, force=force, seconds=timeout))
     except steps.Unfit as unfit:
-        print("\n".join([*report_lines(unfit.report), "Nothing was changed. Mend what fails, or add --force."]))
+        print("\n".join([*report_lines(unfit.report), "Nothing was changed. Fix what failed, or add --force."]))
         raise typer.Exit(EXIT_FAILED) from None

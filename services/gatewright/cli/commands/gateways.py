@@ -61,7 +61,10 @@ def gateways(
                     if (data := listing.model_dump(mode="json")) == shown:
                         continue
                     print(divider(output) if watch else "", end="")
-                    _print_table(listing) if output is Output.text else print_data(data, output)
+                    if output is Output.text:
+                        _print_table(listing)
+                    else:
+                        print_data(data, output)
                     for line in (*(() if selection else listing.unknown), *(() if shown else home.notes)):
                         note(f"warning: {line}")
                     shown, all_ready = data, not listing.unknown and all(i.state == "Ready" for i in listing.items)

@@ -35,8 +35,7 @@ def hosted_account(
     async def work() -> list[Json]:
         manifest = None if filename is None else read_manifest(filename, cluster)
         async with open_management(Address(cluster, namespace, context, kubeconfig, config)) as home:
-            for text in home.notes:
-                note(f"note: {text}")
+            home.print_notes()
             if not home.deployed:
                 note("note: Gatewright is not deployed on this cluster, so this machine's settings give the names.")
             installation = manifest or (await home.installation() if cluster else None)

@@ -139,7 +139,9 @@ def _lines(cluster: str, rollout: "Rollout | None") -> Iterator[str]:
         yield f"To accept that{more} and go on, run `gatewright rollout approve`."
 
 
-def _steer(name: str, text: str, act: Callable[["Site"], Awaitable[str | list[str]]]) -> None:
+def _steer(name: str, text: str) -> None:
+    """Adds the command that calls the function of that name in `rollouts`, or gives a Fleet that order."""
+
     @app.command(name, help=text)
     def command(
         cluster: options.ClusterOption = None,
@@ -149,10 +151,14 @@ def _steer(name: str, text: str, act: Callable[["Site"], Awaitable[str | list[st
         kubeconfig: options.KubeconfigOption = None,
         config: options.ConfigOption = None,
     ) -> None:
+        from gatewright.cli import rollouts
         from gatewright.cli.clients.site import Address
 
         address = Address(cluster, namespace, context, kubeconfig, config)
-        _do(address, act) if fleet is None else _do_for_fleet(address, fleet, name)
+        if fleet is None:
+            _do(address, getattr(rollouts, name))
+        else:
+            _do_for_fleet(address, fleet, name)
 
 
 def _do_for_fleet(address: "Address", fleet: str, verb: str) -> None:
@@ -178,23 +184,13 @@ def _do(address: "Address", act: Callable[["Site"], Awaitable[str | list[str]]])
     print("\n".join(map(safe, [said] if isinstance(said, str) else said)))
 
 
-def _named(name: str) -> Callable[["Site"], Awaitable[str | list[str]]]:
-    async def act(site: "Site") -> str | list[str]:
-        from gatewright.cli import rollouts
-
-        said: str | list[str] = await getattr(rollouts, name)(site)
-        return said
-
-    return act
-
-
 for _name, _text in {
     "approve": "Let a change go on: after its rehearsal, in spite of what was found, or to a Fleet's next wave.",
     "pause": "Move no further Gateway, or cluster of a Fleet. Those that are moving finish, and all are still watched.",
     "resume": "Go on with a paused rollout, or try a failed one again.",
     "restart": "Try a failed change again. If none has failed, restart every proxy, in batches.",
 }.items():
-    _steer(_name, _text, _named(_name))
+    _steer(_name, _text)
 
 
 @app.command()

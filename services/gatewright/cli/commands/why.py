@@ -7,7 +7,7 @@ import typer
 
 from gatewright.cli import options
 from gatewright.cli.options import Output
-from gatewright.cli.terminal import Cell, note, paint, print_data, run, table
+from gatewright.cli.terminal import Cell, paint, print_data, run, table
 
 if TYPE_CHECKING:
     from gatewright.model.health import Explanation, Link, Problem
@@ -55,8 +55,7 @@ def why(
             with suppress(Forbidden):
                 hide_values_of(site, [await site.installation()])
             answer = await explain(site.kube, site.name, site.names, query)
-            for each in site.notes:
-                note(f"note: {each}")
+            site.print_notes()
             return answer
 
     answer = run(ask())

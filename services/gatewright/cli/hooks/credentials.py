@@ -15,13 +15,14 @@ Data = dict[str, bytes]
 
 RENEW_DAYS = 730
 
-# No manifest holds these Secrets, so Helm and Argo CD would delete one that an earlier manifest held.
+# These Secrets are in no manifest. Without these annotations, Helm and Argo CD would delete one that an earlier
+# release had in its manifest.
 _KEEP = {
     "helm.sh/resource-policy": "keep",
     "argocd.argoproj.io/sync-options": "Prune=false",
     "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
 }
-# Written with the change, so that a Job that dies before the restart leaves word for the next.
+# This annotation is written with the new data, so that if the Job dies before it restarts the pods, the next one does.
 _RESTART = OWN_PREFIX + "restart-pods"
 
 

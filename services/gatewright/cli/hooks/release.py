@@ -46,7 +46,7 @@ class Release(CamelModel):
         return await kube.list_all(self.ref("Pod"), labels=self.selector(components), metadata_only=True)
 
     async def wait_until_gone(self, kube: Kube, components: str, seconds: float = 60) -> None:
-        """Not for ever, since a pod on a dead node never goes."""
+        """Gives up after `seconds`, since a pod on a dead node never goes."""
         deadline = time.monotonic() + seconds
         while await self.pods(kube, components) and time.monotonic() < deadline:
             await asyncio.sleep(0.25)

@@ -17,7 +17,7 @@ async def remove(kube: Kube, release: Release, settings: Settings) -> None:
     if not all(map(is_deleting, deployments)):
         print("Gatewright is still deployed, so nothing is freed.")
         return
-    # While they run, they put back what is taken off. One that outstays this has no bus, and so no lease.
+    # Running pods would put back what is taken off. A pod that outlasts the wait has lost NATS, and so its lease.
     await release.wait_until_gone(kube, _WRITERS)
     others = [controller_name_in(each) for each in await config_maps(kube) if not is_deleting(each)]
     if settings.controller_name in others:

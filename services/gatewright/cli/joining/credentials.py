@@ -48,7 +48,7 @@ def stored_cluster(secret: Json | None, key: str) -> Json:
 
 
 def kubeconfig_for(admin: Access, token: str, before: Json, route: dict[str, str]) -> Json:
-    """An earlier address stays, since the admin's may not work from a pod. Nor may their proxy, which is left out."""
+    """The admin's address and proxy may not work from a pod, so a stored address is kept and the proxy is left out."""
     config = Access(admin.server, admin.ca, admin.insecure, admin.server_name, token=token).as_kubeconfig()
     cluster = config["clusters"][0]["cluster"]
     if "server" not in route and before.get("server"):

@@ -14,7 +14,7 @@ _ANOTHER_NAME = "Choose another with --name."
 
 
 def check_name(name: str, cluster: str, installations: list[Json], own_secrets: set[str]) -> None:
-    """`cluster` is its id, and `own_secrets` are those that were written for it."""
+    """`cluster` is the cluster's id, and `own_secrets` are the Secrets that `cluster add` has written for it."""
     for each in installations:
         is_it = claimed_id(each) == cluster if claimed_id(each) else secret_name(each) in own_secrets
         if is_it and name_of(each) != name:
@@ -34,7 +34,7 @@ def check_name(name: str, cluster: str, installations: list[Json], own_secrets: 
             raise GatewrightError(cause, "Renew the credentials there.")
         if not secret_name(each):
             raise GatewrightError(f"Installation {name} exists, and has no kubeconfigSecretRef", _ANOTHER_NAME)
-        # One that has its claim still needs credentials, to be uninstalled.
+        # A cluster that the installer has admitted needs working credentials until its uninstall is done.
         if is_deleting(each) and not claimed_id(each):
             raise GatewrightError(f"Installation {name} is being deleted", "Wait until it is gone.")
 

@@ -45,9 +45,10 @@ class Unfit(Exception):
 
 async def add(address: Address, wish: Wish, *, force: bool, seconds: float) -> None:
     async with open_management(address) as home, open_kube(wish.context, address.kubeconfig) as hosted:
-        for text in home.notes:
-            note(f"note: {text}")
+        home.print_notes()
         management, identity = home.management, await _identify(home, hosted, wish)
+        # The API server cannot select by annotation or by spec, and the guards must know of any other Installation
+        # that has this cluster's id or its Secret.
         everyone = await management.list_all(INSTALLATION.ref())
         secrets = SOURCE_SECRET.ref("", home.settings.secrets_namespace)
         own = await management.list_all(secrets, labels=f"{CLUSTER_ID_LABEL}={identity}", metadata_only=True)
@@ -101,7 +102,7 @@ async def _identify(home: Site, hosted: Kube, wish: Wish) -> str:
     if wish.name == home.settings.cluster_name:
         cause = f"{wish.name} is the name of the cluster that Gatewright runs on"
         raise GatewrightError(cause, "Choose another with --name.")
-    if not await home.management.serves(INSTALLATION.api_versions[0], INSTALLATION.plural):
+    if not await home.has_installation_crd():
         remedy = f"Name the cluster that Gatewright runs on with --context. If this is it: {APPLY_CRDS}"
         raise GatewrightError(f"the management cluster lacks the CRD {INSTALLATION.crd_name}", remedy)
     return identity
@@ -153,7 +154,7 @@ async def _write_secret(site: Site, wish: Wish, secret: Json, key: str, identity
 
 
 async def _relabel(management: Kube, wish: Wish, stored: Json) -> None:
-    """The spec of one that exists stays, so that a renewal never starts an upgrade."""
+    """Only the labels of an existing Installation change, so that renewing a token never starts an upgrade."""
     if not (labels := labels_of(wish.installation)).items() <= labels_of(stored).items():
         await management.patch(Ref.of(stored), {"metadata": {"uid": uid_of(stored), "labels": labels}})
         _say(f"Labelled Installation {wish.name}.")

@@ -17,7 +17,7 @@ from gatewright.model.objects import dig
 from gatewright.model.settings import Settings
 from gatewright.model.wording import listed
 
-# The changes themselves say these.
+# These reasons are not listed as waiting, because the plan's changes already show them.
 _SELF_EVIDENT = ("Installing", "Upgrading", "Uninstalling", "Subscribing", "RollingBack")
 _CHART_LABELS = {"metadata.labels.helm.sh/chart", "metadata.labels.app.kubernetes.io/version", OWNING_RESOURCE_LABEL}
 
@@ -106,10 +106,10 @@ def _warnings(stages: list[Outcome], desired: Desired | None) -> Iterator[Remark
     for stage in stages:
         found |= {message: reason for reason, message in stage.warnings}
         found |= {f"GatewayClass {name}: {each.message}": each.reason for name, each in stage.class_conditions}
-        for name, problem in crds.unready.items() if (crds := stage.result(CrdOwners)) else ():
-            found[f"CRD {name}: {crds and crds.owners[name]} (not ready: {problem}). Have its owner update it."] = (
-                "CRDsNotReady"
-            )
+        if crds := stage.result(CrdOwners):
+            for name, problem in crds.unready.items():
+                message = f"CRD {name}: {crds.owners[name]} (not ready: {problem}). Have its owner update it."
+                found[message] = "CRDsNotReady"
     if unknown := unknown_gates(desired.gates) if desired else []:
         found[f"These feature gates are unknown: {', '.join(unknown)}. Correct their names."] = (
             "InvalidFeatureGatesExisting"

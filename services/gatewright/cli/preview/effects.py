@@ -57,7 +57,7 @@ def effects(edits: list[Edit], inputs: Inputs, desired: Desired) -> list[Effect]
 
 
 def _felt(cause: _Cause, gateways: list[Json], classes: set[str], overlays: Json) -> Iterator[tuple[Verb, str]]:
-    """The effect on each Gateway. One with no name stands for istiod, or for the Gateways to come."""
+    """The effect on each Gateway, with its name. An empty name stands for istiod, or for future Gateways."""
     reached = {
         name for name in classes if cause.only_class in ("", name) and not overrides(overlays.get(name), cause.field)
     }
@@ -75,7 +75,7 @@ def _class_of(gateway: Json) -> str:
 
 
 def _overlays(edits: list[Edit]) -> Json:
-    """By class, as the plan leaves them."""
+    """Each class's overlays, as the plan leaves them."""
     values = (dig(edit.after, "values") or dig(edit.after, "spec", "values") for edit in edits)
     return dict(dig(next(filter(None, values), {}), "gatewayClasses", default={}))
 

@@ -44,7 +44,7 @@ def _spelled(value: str, style: str, indent: str) -> str:
 
 
 def _scalars(text: str) -> Iterator[tuple[Path | None, int, int, str, str]]:
-    """A key has no path. Events are flat, so neither aliases nor depth can make this slow."""
+    """Each scalar with its path, which is None for a key. It reads parser events, so nesting cannot make it slow."""
     if text.startswith("\ufeff"):
         raise ValueError("the parser's positions leave out a byte order mark")
     steps: list[str | int | None] = []  # in each open list the index, and in each open map the key once it is read

@@ -68,7 +68,7 @@ class Hider:
         defaults: Iterable[Json] = (),
         pinned: Iterable[tuple[str, str]] = (),
     ) -> None:
-        """`manifests` are rendered from the `values`, but for the `pinned` kinds and pointers, which are live."""
+        """`manifests` are rendered from the `values`, except at the `pinned` kinds and pointers, which are live."""
         self._key = secrets.token_bytes(32)
         self._private = Private(
             frozenset(private_in_settings(settings)).union(*map(private_in, values)), public_names(settings)
@@ -159,7 +159,7 @@ class Hider:
         return hide_credentials(leaf, self.stand_in) if _ADDRESS.fullmatch(place) else self.text(leaf)
 
     def _copied(self, leaf: Any) -> Any:
-        """Without what a chart has copied from the values."""
+        """Hides the private strings that a chart has copied from the values."""
         text = str(leaf)
         hidden = self.stand_in(text) if self._private.is_one(text) else self._private.hidden_in(text, self.stand_in)
         return leaf if hidden == text else hidden
@@ -206,7 +206,7 @@ def _mapped(value: Any, change: _Change, path: Path = ()) -> Any:
 
 
 def masked(text: str) -> str:
-    """For people, to whom a stand-in says nothing."""
+    """Replaces each stand-in with the mask, since a hash means nothing to a reader."""
     return STAND_IN.sub(MASK, text)
 
 

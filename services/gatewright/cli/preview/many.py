@@ -9,6 +9,7 @@ from dataclasses import replace
 from gatewright.cli.clients.site import Site
 from gatewright.cli.preview.one import plan_of
 from gatewright.cli.preview.shapes import ClusterPlan, Plans
+from gatewright.cli.preview.text import EFFECT_WORDS
 from gatewright.cli.preview.what_if import WhatIf
 from gatewright.cli.selection import Chosen, Selection
 from gatewright.cli.terminal import Cell, paint, safe, table
@@ -24,7 +25,6 @@ from gatewright.model.wording import listed
 _AT_ONCE = 6  # each may run Helm
 _CLUSTER_SECONDS = 180
 _STYLES = {"Unchanged": "green", "Changes": "yellow", "Blocked": "red", "Unknown": "red"}
-_EFFECTS = {"stop": "would stop", "restart": "would restart", "may-restart": "may restart"}
 
 
 async def choose(
@@ -75,7 +75,7 @@ async def plans_of(home: Site, chosen: list[Chosen], asked: WhatIf, notes: list[
                 entry.plan = await plan_of(replace(home, name=cluster.name, notes=[]), asked)
             entry.outcome = "Blocked" if entry.plan.blockers else "Changes" if entry.plan.changes else "Unchanged"
         except TimeoutError:
-            entry.error = f"no whole answer within {_CLUSTER_SECONDS} s"
+            entry.error = f"no complete answer within {_CLUSTER_SECONDS} s"
         except GatewrightError as error:
             entry.error = redact(str(error))  # here, since only this task knows the cluster's private strings
         return entry
@@ -110,6 +110,6 @@ def _row(item: ClusterPlan) -> list[str | Cell]:
     counts = Counter(change.action for change in plan.changes)
     said = [f"{each.reason}: {each.message}" for each in (*plan.blockers, *plan.waiting)[:1]]
     said += ["it is suspended"] * plan.suspended + ["it has no GatewayClass yet"] * plan.class_imagined
-    said += [f"{each.subject} {_EFFECTS[each.effect]}" for each in plan.effects]
+    said += [f"{each.subject} {EFFECT_WORDS[each.effect]}" for each in plan.effects]
     said += [f"warning: {each.reason}" for each in plan.warnings]
     return [*head, version, f"+{counts['create']} ~{counts['change']} -{counts['delete']}", "; ".join(said)]

@@ -89,7 +89,7 @@ class SituationReader:
 
 
 def _with_classes(observed: Observed, names: Names, overlaid: list[str]) -> tuple[Observed, str]:
-    """Those that the values have overlays for, or else the default one."""
+    """Imagines the classes that the values have overlays for, or else the default class. Returns a note on that."""
     name = names.default_class_name
     while observed.get(GATEWAY_CLASS, name):
         name += "-new"

@@ -10,7 +10,7 @@ from gatewright.model.wording import listed
 
 _MARKS = {"create": ("+", "green"), "change": ("~", "yellow"), "delete": ("-", "red")}
 _LINE_STYLES = {"+": "green", "-": "red", "@": "cyan"}
-_VERBS = {"stop": "would stop", "restart": "would restart", "may-restart": "may restart"}
+EFFECT_WORDS = {"stop": "would stop", "restart": "would restart", "may-restart": "may restart"}
 _LINES_SHOWN = 100
 
 
@@ -79,7 +79,7 @@ def _effect(effect: Effect) -> str:
     if effect.subject == "gateways":
         subject = f"The gateways ({listed(effect.gateways) or 'none exists now'})"
     style = "yellow" if effect.effect == "may-restart" else "red"
-    return paint(f"{subject} {_VERBS[effect.effect]}: ", style) + safe("; ".join(effect.causes)) + "."
+    return paint(f"{subject} {EFFECT_WORDS[effect.effect]}: ", style) + safe("; ".join(effect.causes)) + "."
 
 
 def _summary(preview: Preview) -> str:

@@ -61,7 +61,7 @@ class WhatIf:
 
 
 def inheriting(installation: Json, fleet: str, template: Json) -> Json:
-    """As the fleet service would leave it. The revision only has to say that the cluster waits for nothing."""
+    """The Installation as the fleet service would write it. Any revision shows that it has been given a template."""
     inherited = dig(installation, "spec", "inherited", default={}) | {"fleet": fleet, "revision": "planned"}
     return installation | {
         "spec": dig(installation, "spec", default={}) | {"inherited": inherited | {"spec": template}}
