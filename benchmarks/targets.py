@@ -177,6 +177,13 @@ TARGETS = (
         1.5,
         lambda view: view.median("health.kubectl_ms"),
     ),
+    within(
+        "10,000 routes to a full inventory",
+        "the bare listing",
+        "inventory.full_ms",
+        1.5,
+        lambda view: view.median("inventory.bare_ms"),
+    ),
     count("1,000 steady Gateways", "0 writes", "health.writes", 0),
     under("Joining a fleet", "0.7 s for each cluster", "fleet.each_join_ms", 700, "ms"),
     Target("An idle fleet", "0.2% of a core for each cluster", _idle_fleet),
