@@ -15,6 +15,7 @@ from tests.deployment.hooks import finish, run_job, start_job
 from tests.integration.test_history_stream import installer, messages, read, say, served
 from tests.rig import FINALIZER, ISTIOD, Ref, class_ref, commits, find_condition, stays, wait_for
 from tests.rig.console import write_history
+from tests.rig.fleets import SHOPS, apply_fleet
 from tests.rig.gateways import make_gateway
 from tests.rig.release import install
 
@@ -192,6 +193,7 @@ def deploy_rights(cluster, objects):
 def test_an_uninstall_frees_what_is_ours_once_the_installer_is_gone(cluster, default, tmp_path):
     deploy_rights(cluster, default)
     occupy(cluster)
+    apply_fleet(cluster)
     local, pod = add_installation(cluster, "kubernetes"), add_pod(cluster, "installer")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -208,6 +210,7 @@ def test_an_uninstall_frees_what_is_ours_once_the_installer_is_gone(cluster, def
         said = finish(job)
 
     assert is_freed(cluster)
+    assert find_condition(cluster.get(*SHOPS), "Ready")["reason"] == "GatewrightRemoved"
     assert [cluster.get(*each)["metadata"].get("finalizers") for each in (local, edge)] == [None, None]
     for text in (said, find_condition(cluster.get(*edge), "Ready")["message"]):
         assert "Cluster edge was not freed" in text and "gatewright leave" in text

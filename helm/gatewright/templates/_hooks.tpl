@@ -185,6 +185,8 @@ spec:
 - {apiGroups: [gateway.networking.k8s.io], resources: [gatewayclasses/status], verbs: [patch]}
 - {apiGroups: [gatewright.dev], resources: [installations], verbs: [list, patch]}
 - {apiGroups: [gatewright.dev], resources: [installations/status], verbs: [patch]}
+- {apiGroups: [gatewright.dev], resources: [fleets], verbs: [list]}
+- {apiGroups: [gatewright.dev], resources: [fleets/status], verbs: [patch]}
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
   verbs: [list, delete]

@@ -2,7 +2,7 @@
 
 from gatewright.cli.clients.deployed import config_maps, controller_name_in
 from gatewright.cli.hooks.release import Release
-from gatewright.cli.leaving import leave
+from gatewright.cli.leaving import leave, mark_fleets
 from gatewright.kube.client import Kube
 from gatewright.model.objects import Ref, is_deleting, uid_of
 from gatewright.model.settings import Settings
@@ -23,6 +23,8 @@ async def remove(kube: Kube, release: Release, settings: Settings) -> None:
     if settings.controller_name in others:
         print("Another Gatewright serves the same classes, so nothing is freed.")
     else:
+        if not others:
+            await mark_fleets(kube)
         await leave(kube, settings, classes_only=bool(others))
 
     made = (release.bus.password_secret, release.bus.tls_secret) if release.bus else ()
