@@ -82,6 +82,9 @@ class Loop:
         while True:
             self.wake.clear()
             try:
+                if not self._shared.lease.valid:
+                    await self._shared.lease.resumed()
+                    self._synced_since = self._waiting_since = 0  # or the time without NATS would flip conditions
                 with self._shared.lease.working():
                     pause = await self._reconcile()
             except (LeaseLost, BusError):
