@@ -10,7 +10,7 @@ from gatewright.kube.errors import Expired, Forbidden, KubeError, NotFound
 from gatewright.model.events import Key
 from gatewright.model.kind import Kind
 from gatewright.model.names import Names
-from gatewright.model.objects import Json, Ref, name_of, namespace_of, resource_version_of
+from gatewright.model.objects import Json, Ref, object_key, resource_version_of
 from gatewright.model.tasks import first_of
 
 _PAGE = 500
@@ -46,7 +46,7 @@ class Reader:
                 async for page, version in self._kube.pages(
                     of, labels=bound.label_selector, metadata_only=kind.metadata_only, page_size=_PAGE
                 ):
-                    objects |= {_key(obj): bound.normalize(obj, api_version) for obj in page}
+                    objects |= {object_key(obj): bound.normalize(obj, api_version) for obj in page}
                     self._listed[kind] = of, version
                 break
             except NotFound:
@@ -92,13 +92,9 @@ class Reader:
                 self._listed[kind] = of, resource_version_of(obj)
                 if type_ != "BOOKMARK":
                     kept = None if type_ == "DELETED" else bound.normalize(obj, of.api_version)
-                    self.board.put(kind, _key(obj), kept)
+                    self.board.put(kind, object_key(obj), kept)
                     on_change()
 
     def _note(self, kind: Kind, cause: str) -> None:
         self._unread[kind] = cause
         self.board.set_unread({each: self._unread[each] for each in KINDS if self._unread.get(each)})
-
-
-def _key(obj: Json) -> Key:
-    return namespace_of(obj), name_of(obj)

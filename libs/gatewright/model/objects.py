@@ -64,6 +64,10 @@ def namespace_of(obj: Json) -> str:
     return str(dig(obj, "metadata", "namespace", default=""))
 
 
+def object_key(obj: Json) -> tuple[str, str]:
+    return namespace_of(obj), name_of(obj)
+
+
 def place_of(obj: Json) -> str:
     return f"{namespace_of(obj)}/{name_of(obj)}"
 

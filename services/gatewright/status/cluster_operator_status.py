@@ -12,6 +12,7 @@ from gatewright.model.objects import (
     list_at,
     name_of,
     namespace_of,
+    object_key,
     oldest_first,
     parse_timestamp,
     place_of,
@@ -52,7 +53,7 @@ def members(
             csv
             for csv in originals
             if namespace_of(csv) == names.subscription_namespace
-            and (csv in found or _key(csv) in recorded or (subscribed and _is_of(csv, subscription, names)))
+            and (csv in found or object_key(csv) in recorded or (subscribed and _is_of(csv, subscription, names)))
         ]
     homes = [namespace for namespace, _ in recorded] + [namespace_of(csv) for csv in found]
     home = next((namespace for namespace in homes if any(namespace_of(csv) == namespace for csv in found)), "")
@@ -83,7 +84,7 @@ def derive(name: str, csvs: list[Json], stored: Json, settings: Settings, now: s
     """The new status. What these rules do not name stays as it is."""
     status = _Status(stored, now)
     expected = name in expected_names(settings)
-    gone = [key for key in _recorded(stored) if key not in map(_key, csvs)]
+    gone = [key for key in _recorded(stored) if key not in map(object_key, csvs)]
     last_version = _last_version(stored, gone[-1][1]) if gone else ""
     for key in gone:
         status.forget(*key)
@@ -119,7 +120,7 @@ def _describe(status: "_Status", csv: Json, release_version: str, *, expected: b
         status.set("Progressing", False, f"Deployed version {version}")
         status.set_version("operator", release_version)
         status.set_version(name_of(csv), version)
-    elif _key(csv) in status.recorded and (status.has_lasted("Progressing") or status.has_lasted("Degraded")):
+    elif object_key(csv) in status.recorded and (status.has_lasted("Progressing") or status.has_lasted("Degraded")):
         # OLM leaves the phase Failed within a second, and then waits for the operator's pod for ever.
         observed += f" for over {PATIENCE_SECONDS} s: {text_at(csv, 'status', 'message')}"
         status.set("Degraded", True, observed, "ClusterServiceVersionNotSucceeded")
@@ -129,11 +130,11 @@ def _describe(status: "_Status", csv: Json, release_version: str, *, expected: b
         status.set("Progressing", True, f"Working toward {version}")
     else:
         status.set_healthy()
-        if _key(csv) not in status.recorded:
+        if object_key(csv) not in status.recorded:
             status.restart("Progressing")
         status.set("Progressing", True, f"Working toward {version}")
     status.relate({"group": "", "resource": "namespaces", "name": namespace_of(csv)})
-    status.relate(_related(*_key(csv)))
+    status.relate(_related(*object_key(csv)))
 
 
 class _Status:
@@ -200,11 +201,11 @@ def _replaces(csv: Json) -> str:
 
 
 def _rank(csv: Json) -> tuple[object, ...]:
-    return version_key(text_at(csv, "spec", "version")) or (), text_at(csv, "metadata", "creationTimestamp"), _key(csv)
-
-
-def _key(csv: Json) -> tuple[str, str]:
-    return namespace_of(csv), name_of(csv)
+    return (
+        version_key(text_at(csv, "spec", "version")) or (),
+        text_at(csv, "metadata", "creationTimestamp"),
+        object_key(csv),
+    )
 
 
 def _related(namespace: str, name: str) -> Json:

@@ -10,7 +10,7 @@ from gatewright.kube.client import Kube
 from gatewright.kube.errors import Expired, Forbidden, KubeError, NotFound, Unreachable
 from gatewright.model.events import Key
 from gatewright.model.kind import Kind
-from gatewright.model.objects import Json, Ref, last_writer, name_of, namespace_of, resource_version_of
+from gatewright.model.objects import Json, Ref, last_writer, object_key, resource_version_of
 from gatewright.model.redact import redact
 from gatewright.model.settings import Settings
 from gatewright.model.tasks import Backoff, first_of, wait_up_to
@@ -22,10 +22,6 @@ from gatewright.watcher.space import OverBudget
 _OVER_BUDGET_POLL_SECONDS = 60
 _SHORTEST_WATCH_SECONDS = 0.2
 _RESUMES = 3  # a server that stays away for longer may come back from a backup, so it is listed again
-
-
-def _key(obj: Json) -> Key:
-    return namespace_of(obj), name_of(obj)
 
 
 class Watch:
@@ -107,7 +103,7 @@ class Watch:
         ):
             progress.last_contact = time.time()
             for obj in page:
-                key, kept = _key(obj), kind.normalize(obj, of.api_version)
+                key, kept = object_key(obj), kind.normalize(obj, of.api_version)
                 found.add(key)
                 try:
                     if not ledger.has(key, kept):
@@ -167,7 +163,7 @@ class Watch:
             await asyncio.sleep(max(0.0, began + _SHORTEST_WATCH_SECONDS - time.monotonic()))
 
     async def _on_event(self, type_: str, obj: Json, api_version: str) -> None:
-        key, ledger = _key(obj), self._progress.ledger
+        key, ledger = object_key(obj), self._progress.ledger
         kept = None if type_ == "DELETED" else self.kind.normalize(obj, api_version)
         if kept is not None and ledger.has(key, kept):
             return  # only fields that nobody reads have changed

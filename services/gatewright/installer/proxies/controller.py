@@ -16,7 +16,7 @@ from gatewright.model import kinds
 from gatewright.model.events import Key
 from gatewright.model.health_kinds import GATEWAY_POD, MESH_CONFIG, discovery_selectors
 from gatewright.model.names import GATEWAY_NAME_LABEL, Names
-from gatewright.model.objects import Json, Ref, dig, labels_of, name_of, namespace_of, place_of
+from gatewright.model.objects import Json, Ref, dig, labels_of, name_of, namespace_of, object_key, place_of
 from gatewright.model.snapshot import Delta
 from gatewright.model.wording import listed
 
@@ -57,7 +57,7 @@ def classify(gateways: list[Json], by_gateway: _Pods, hidden: set[str]) -> Unsee
     """
     if unseen := [each for each in gateways if namespace_of(each) in hidden]:
         return Unseen(unseen)
-    current = [(each, _newest(by_gateway[_key(each)])) for each in gateways if is_plain(each)]
+    current = [(each, _newest(by_gateway[object_key(each)])) for each in gateways if is_plain(each)]
     if any(pods.is_ready(pod) for _, own in current for pod in own):
         return Sound()
     troubles = ((each, pods.first_trouble(own)) for each, own in current)
@@ -106,7 +106,7 @@ def _say(state: Unseen | CannotStart | Sound) -> Outcome:
 
 
 def _incidents(gateways: list[Json], by_gateway: _Pods) -> tuple[Problem, ...]:
-    troubles = ((each, pods.first_trouble(by_gateway[_key(each)])) for each in gateways)
+    troubles = ((each, pods.first_trouble(by_gateway[object_key(each)])) for each in gateways)
     return tuple(
         Problem(trouble.reason, f"A proxy pod of Gateway {place_of(each)} {trouble.message}.")
         for each, trouble in troubles
@@ -117,10 +117,6 @@ def _incidents(gateways: list[Json], by_gateway: _Pods) -> tuple[Problem, ...]:
 def _newest(own: list[Json]) -> list[Json]:
     template = labels_of(own[0]).get("pod-template-hash")
     return [pod for pod in own if labels_of(pod).get("pod-template-hash") == template]
-
-
-def _key(gateway: Json) -> Key:
-    return namespace_of(gateway), name_of(gateway)
 
 
 def _listing(gateways: list[Json]) -> str:
