@@ -19,7 +19,7 @@ from benchmarks.turn import Bench, Turn
 from benchmarks.watch import BenchmarkError
 from gatewright.kube.client import Kube
 from gatewright.kube.kubeconfig import local_access
-from gatewright.model.route_kinds import HTTP_ROUTE
+from gatewright.model.registry.route_kinds import HTTP_ROUTE
 from gatewright.model.settings import Settings
 from gatewright.sandbox.loopback import fetch
 from tests.rig import CRD, ref, wait_for

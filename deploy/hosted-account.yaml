@@ -1,4 +1,4 @@
-# Generated from libs/gatewright/model/rights.py by `python -m tools.generate`.
+# Generated from libs/gatewright/model/registry/rights.py by `python -m tools.generate`.
 apiVersion: v1
 kind: Namespace
 metadata: {name: openshift-ingress}

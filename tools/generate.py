@@ -8,12 +8,12 @@ import yaml
 
 from gatewright.bus.permissions import SERVICES, permissions
 from gatewright.bus.subjects import inbox_prefix
-from gatewright.model.accounts import hosted_account
-from gatewright.model.crds import fleet_crd, installation_crd, own_crds
+from gatewright.model.api.crds import fleet_crd, installation_crd, own_crds
 from gatewright.model.names import IDENTITY, Names
 from gatewright.model.objects import Json
 from gatewright.model.profiles import Profile
-from gatewright.model.rights import rights_of
+from gatewright.model.registry.accounts import hosted_account
+from gatewright.model.registry.rights import rights_of
 from gatewright.model.settings import Settings
 from tools.dashboard import dashboard
 from tools.reference.commands import commands_page
@@ -90,14 +90,18 @@ def _reference() -> dict[Path, str]:
 
 def generated() -> dict[Path, str]:
     files = {
-        **{f"crds/{crd['metadata']['name']}.yaml": _yaml("model/crds.py", crd) for crd in own_crds()},
-        "files/rights.yaml": _yaml("model/rights.py", {user: _rules_by_scope(user) for user in _USERS}, flow=None),
+        **{f"crds/{crd['metadata']['name']}.yaml": _yaml("model/api/crds.py", crd) for crd in own_crds()},
+        "files/rights.yaml": _yaml(
+            "model/registry/rights.py", {user: _rules_by_scope(user) for user in _USERS}, flow=None
+        ),
         "files/bus-permissions.yaml": _yaml("bus/permissions.py", {user: _bus_permissions(user) for user in _USERS}),
         "files/names.yaml": _yaml("model/names.py", {"identity": list(IDENTITY), "profiles": _names_by_profile()}),
         "files/dashboard.json": json.dumps(dashboard(), indent=2) + "\n",
         "values.schema.json": json.dumps(values_schema(), indent=2) + "\n",
     }
-    hosted = {ROOT / "deploy" / "hosted-account.yaml": _yaml("model/rights.py", *hosted_account(Names()), flow=None)}
+    hosted = {
+        ROOT / "deploy" / "hosted-account.yaml": _yaml("model/registry/rights.py", *hosted_account(Names()), flow=None)
+    }
     return {CHART / name: text for name, text in files.items()} | hosted | {_SERVE_FLAGS: _serve_flags()} | _reference()
 
 

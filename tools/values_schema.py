@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from gatewright.model.installation import SharedSpec
+from gatewright.model.api.installation import SharedSpec
 from gatewright.model.objects import Json, merge
-from gatewright.model.rights import RIGHTS
+from gatewright.model.registry.rights import RIGHTS
 from gatewright.model.settings import Settings
 
 # The chart or the image decides these.

@@ -23,8 +23,8 @@ def servers_work() -> bool:
 
 def prepare() -> None:
     # Imported here so that the health check stays light.
-    from gatewright.model.crds import own_crds
-    from gatewright.model.rights import RIGHTS
+    from gatewright.model.api.crds import own_crds
+    from gatewright.model.registry.rights import RIGHTS
     from gatewright.model.settings import Settings
     from gatewright.sandbox.crds import install_crds, stand_ins
 

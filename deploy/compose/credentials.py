@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 
 from gatewright.bus.permissions import permissions
-from gatewright.model.rights import RIGHTS
+from gatewright.model.registry.rights import RIGHTS
 
 FOLDER = Path("/credentials")
 OUT = Path("/out")

@@ -10,7 +10,7 @@ import threading
 
 import yaml
 
-from gatewright.model.gateway_api import VERSION_TO_PULL
+from gatewright.model.formats.gateway_api import VERSION_TO_PULL
 from tests.deployment import supplies
 from tests.deployment.shell import run
 from tests.rig.gateway_api import write_release

@@ -6,7 +6,7 @@ import urllib.request
 
 import pytest
 
-from gatewright.model.rights import RIGHTS
+from gatewright.model.registry.rights import RIGHTS
 from gatewright.sandbox.crds import install_crds
 from tests.deployment import images
 from tests.deployment.chart import CHART, NAMESPACE

@@ -8,7 +8,7 @@ import urllib.request
 import pytest
 import yaml
 
-from gatewright.model.rights import RIGHTS
+from gatewright.model.registry.rights import RIGHTS
 from tests.deployment import images
 from tests.deployment.chart import CHART
 from tests.deployment.shell import run, until

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from gatewright.model.rights import RIGHTS
+from gatewright.model.registry.rights import RIGHTS
 from gatewright.sandbox.crds import install_crds
 from tests.deployment import images
 from tests.deployment.chart import NAMESPACE

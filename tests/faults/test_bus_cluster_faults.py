@@ -9,7 +9,7 @@ import pytest
 from gatewright.bus import subjects
 from gatewright.bus.bus import Bus
 from gatewright.bus.members import Members
-from gatewright.model.reports import Member
+from gatewright.model.messages.reports import Member
 from gatewright.model.settings import Settings
 from gatewright.model.tasks import stop
 from tests.faults.world import PATIENCE, RECOVERIES

@@ -6,7 +6,7 @@ import time
 
 from gatewright.installer.control_plane.helm.record import identity, read_record
 from gatewright.installer.control_plane.istiod import sync_stamp
-from gatewright.model.release import decode_release
+from gatewright.model.istio.release import decode_release
 from tests.faults.others import NAMES, OtherActors
 from tests.rig import (
     FINALIZER,

@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from gatewright.model.release import decode_release
+from gatewright.model.istio.release import decode_release
 from tests.deployment.chart import CHART, NAMESPACE
 from tests.rig import ApiError, Ref, class_ref, ref
 from tests.rig.gateways import LOCAL, installation, make_gateway

@@ -8,7 +8,7 @@ import pytest
 from gatewright.bus import subjects
 from gatewright.bus.bus import Bus, Purge
 from gatewright.bus.errors import BusError, NoResponder
-from gatewright.model.events import Resync
+from gatewright.model.messages.events import Resync
 from gatewright.model.settings import Settings
 
 ONE, TWO = (subjects.change("routes", "east", "ingress", "shop", name) for name in ("one", "two"))

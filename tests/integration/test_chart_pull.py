@@ -19,7 +19,7 @@ import pytest
 from gatewright.helm.pull import PullError, pull, pull_gateway_api
 from gatewright.helm.runner import Helm
 from gatewright.helm.store import ChartStore, StoreError
-from gatewright.model.gateway_api import BUNDLE_VERSION, CHANNEL, RELEASE_FILE, STANDARD
+from gatewright.model.formats.gateway_api import BUNDLE_VERSION, CHANNEL, RELEASE_FILE, STANDARD
 from gatewright.model.objects import merge
 from gatewright.sandbox import tools
 from gatewright.sandbox.crds import stand_ins

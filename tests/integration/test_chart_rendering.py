@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from gatewright.model.rights import RIGHTS, rights_of
+from gatewright.model.registry.rights import RIGHTS, rights_of
 from gatewright.model.settings import Settings
 from tests.deployment.chart import CHART, NAMESPACE, by_name, render, template
 

@@ -7,7 +7,7 @@ import pytest
 
 from gatewright.bus import subjects
 from gatewright.model.objects import Ref
-from gatewright.model.rights import RIGHTS
+from gatewright.model.registry.rights import RIGHTS
 from tests.rig import ISTIOD, wait_for
 from tests.rig.console import (
     HOSTILE,

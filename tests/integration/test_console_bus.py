@@ -6,8 +6,8 @@ from gatewright.bus import subjects
 from gatewright.bus.bus import Bus
 from gatewright.console.state import SHOWN
 from gatewright.console.views import Views
-from gatewright.model.kind import GROUPS
-from gatewright.model.reports import Member
+from gatewright.model.messages.reports import Member
+from gatewright.model.registry.kind import GROUPS
 from gatewright.model.settings import Settings
 from gatewright.model.tasks import stop
 from gatewright.runtime.mirror import Mirror

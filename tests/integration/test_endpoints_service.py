@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from gatewright.bus import subjects
-from gatewright.model.endpoints import SOURCE_KINDS, dns_endpoint
-from gatewright.model.route_kinds import HTTP_ROUTE, INGRESS, ROUTE_KINDS, SCALEWAY_RECORD
+from gatewright.model.messages.endpoints import SOURCE_KINDS, dns_endpoint
+from gatewright.model.registry.route_kinds import HTTP_ROUTE, INGRESS, ROUTE_KINDS, SCALEWAY_RECORD
 from gatewright.sandbox.crds import install_crds, stand_ins
 from tests.rig import REVISION, crds, olm, ref, wait_for
 from tests.rig.questions import ask_endpoints

@@ -9,8 +9,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 
 from gatewright.fleet import lifetimes
-from gatewright.model.accounts import HOSTED_ACCOUNT, hosted_account
 from gatewright.model.names import Names
+from gatewright.model.registry.accounts import HOSTED_ACCOUNT, hosted_account
 from gatewright.sandbox.crds import install_crds, stand_in
 from tests.rig import ISTIOD, ApiError, fleets, tls, wait_for
 from tests.rig.fleets import SECRETS, SHOPS, apply_fleet, image_tag, named, roll_istiod_out, wait_fleet

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from gatewright.model.endpoints import MAX_PAGE_SIZE, dns_endpoint
+from gatewright.model.messages.endpoints import MAX_PAGE_SIZE, dns_endpoint
 from tests.rig import external_dns, olm, random_sources, ref, wait_for
 from tests.rig.questions import ask_endpoints
 from tests.unit import endpoint_objects as make

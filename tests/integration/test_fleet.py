@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gatewright.model import yamltext
+from gatewright.model.formats import yamltext
 from tests.rig import ISTIOD, OPERAND_NAMESPACE, Ref, class_ref, wait_for
 from tests.rig.proxy import ApiProxy
 from tests.rig.release import MESH_CONFIG, settle

@@ -9,8 +9,8 @@ from base64 import b64decode, urlsafe_b64decode, urlsafe_b64encode
 import pytest
 
 from gatewright.console.fleets import fleet_view
-from gatewright.model import yamltext
-from gatewright.model.fleet import ABORTED_ANNOTATION, APPROVED_ANNOTATION
+from gatewright.model.api.fleet import ABORTED_ANNOTATION, APPROVED_ANNOTATION
+from gatewright.model.formats import yamltext
 from gatewright.model.names import IN_USE_FINALIZER, RESUME_ANNOTATION
 from tests.rig import class_ref, wait_for
 from tests.rig.fleets import API, SHOPS, apply_fleet, host, image_tag, named, roll_istiod_out, wait_fleet

@@ -6,7 +6,7 @@ import tarfile
 
 import pytest
 
-from gatewright.model.rights import hosted_rights
+from gatewright.model.registry.rights import hosted_rights
 from gatewright.sandbox.actors import mark_available
 from gatewright.sandbox.services import gatewright_command
 from tests.integration.test_fleet import give, prepare

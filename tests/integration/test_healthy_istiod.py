@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from gatewright.model.release import decode_release, status_patch
+from gatewright.model.istio.release import decode_release, status_patch
 from gatewright.sandbox import tools
 from tests.integration.test_fleet import give, host, kubeconfig, prepare
 from tests.integration.test_helm_mode import gateway

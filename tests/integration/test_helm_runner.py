@@ -19,9 +19,9 @@ from gatewright.helm import workspace
 from gatewright.helm.runner import Helm, HelmError, HelmTimeout, helm_version
 from gatewright.helm.store import ChartStore
 from gatewright.installer.executor.leftovers import stray_fields_patch, stray_objects
+from gatewright.model.formats.yamltext import load_one
+from gatewright.model.istio.release import Pin, decode_release, status_patch
 from gatewright.model.objects import Ref, merge
-from gatewright.model.release import Pin, decode_release, status_patch
-from gatewright.model.yamltext import load_one
 from gatewright.sandbox import tools
 from tests.rig import wait_for
 

@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from gatewright.model import yamltext
+from gatewright.model.formats import yamltext
 from tests.rig import GATEWAY_API, ISTIOD, NETWORK_POLICY, OPERAND_NAMESPACE, ApiError, Ref, class_ref, wait_for
 from tests.rig.release import MESH_CONFIG, OVERRIDE, helm_values, install, istiod_image, release_objects, settle
 

@@ -11,7 +11,7 @@ import pytest
 from gatewright.bus.bus import Bus
 from gatewright.bus.errors import LeaseLost, NoAnswer
 from gatewright.bus.leases import Leases
-from gatewright.model.reports import Member
+from gatewright.model.messages.reports import Member
 from gatewright.model.settings import Settings
 from gatewright.model.tasks import stop
 from tests.rig import TIMEOUT

@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 from gatewright.helm.store import ChartStore
+from gatewright.model.istio.release import CrdSummary
 from gatewright.model.names import Names
-from gatewright.model.release import CrdSummary
 from gatewright.sandbox import olm_part
 from gatewright.sandbox.crds import install_crds
 from tests.rig import CRD, FINALIZER, ISTIOD, class_ref, olm, stays, wait_for

@@ -3,7 +3,7 @@
 import copy
 import json
 
-from gatewright.model import yamltext
+from gatewright.model.formats import yamltext
 from gatewright.model.objects import merge
 from gatewright.sandbox.crds import install_crds, stand_in
 from tests.rig import CRD, ISTIOD, NETWORK_POLICY, OPERAND_NAMESPACE, RELEASE, class_ref, wait_for

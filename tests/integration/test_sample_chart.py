@@ -6,8 +6,8 @@ import pytest
 
 from gatewright.helm.runner import Helm, HelmError
 from gatewright.helm.store import ChartStore
+from gatewright.model.formats.yamltext import load_one
 from gatewright.model.objects import merge
-from gatewright.model.yamltext import load_one
 from gatewright.sandbox import tools
 from gatewright.sandbox.sample import write_sample_store
 

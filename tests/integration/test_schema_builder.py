@@ -14,9 +14,9 @@ import pytest
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Unreachable
 from gatewright.kube.kubeconfig import local_access
-from gatewright.model import kinds
 from gatewright.model.errors import GatewrightError
 from gatewright.model.objects import name_of, resource_version_of
+from gatewright.model.registry import kinds
 from gatewright.sandbox.crds import install_crds, stand_in
 from gatewright.schema import documents
 from gatewright.schema.builder import Builder, Inputs

@@ -6,7 +6,7 @@ from base64 import b64decode
 import orjson
 
 from gatewright.bus import codec, subjects
-from gatewright.model.schema_file import CHUNK_BYTES, SchemaChanged
+from gatewright.model.messages.schema_file import CHUNK_BYTES, SchemaChanged
 from gatewright.sandbox.crds import stand_in
 from tests.rig import CRD, TIMEOUT, ref, wait_for
 from tests.rig.questions import ask_endpoints, ask_schema

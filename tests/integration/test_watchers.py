@@ -6,7 +6,7 @@ import re
 import orjson
 import pytest
 
-from gatewright.model.kinds import BY_KEY
+from gatewright.model.registry.kinds import BY_KEY
 from gatewright.sandbox.processes import free_port
 from tests.rig import GATEWAY_API, OPERAND_NAMESPACE, RELEASE, class_ref, stays, wait_for
 from tests.rig.proxy import ApiProxy, Proxy

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gatewright.model.fleet import APPROVED_ANNOTATION
+from gatewright.model.api.fleet import APPROVED_ANNOTATION
 from tests.rig import ApiError, fleets, wait_for
 from tests.rig.fleets import SECRETS, SHOPS, apply_fleet, image_tag, named, roll_istiod_out, wait_fleet
 from tests.rig.mesh import CORE

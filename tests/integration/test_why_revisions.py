@@ -3,8 +3,8 @@
 from gatewright.health.why.case import Case
 from gatewright.health.why.no_pods import cause_of_absence
 from gatewright.health.why.target import Target
-from gatewright.model.kinds import DEFAULT_TAG_WEBHOOK, ISTIO_VALIDATOR
 from gatewright.model.names import Names
+from gatewright.model.registry.kinds import DEFAULT_TAG_WEBHOOK, ISTIO_VALIDATOR
 from gatewright.sandbox.actors import mark_available
 from tests.rig.kubeconfigs import client
 from tests.unit import endpoint_objects as make

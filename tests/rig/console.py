@@ -8,8 +8,8 @@ from typing import NamedTuple
 import orjson
 
 from gatewright.bus import codec, subjects
+from gatewright.model.messages.reports import HistoryEntry
 from gatewright.model.objects import timestamp
-from gatewright.model.reports import HistoryEntry
 from tests.rig.objects import DEFAULT_CLASS, GATEWAY_API, ISTIOD
 from tests.rig.olm import put
 from tests.rig.waiting import TIMEOUT, wait_for

@@ -50,7 +50,7 @@ def are_real(name):
 def load(name, real=False):
     """The CRDs of a set; "installation" is our own. Do not change the result: it is cached."""
     if name == "installation":
-        from gatewright.model.crds import own_crds
+        from gatewright.model.api.crds import own_crds
 
         return own_crds()
     if real or are_real(name) or not _GROUPS[name]:

@@ -3,8 +3,8 @@
 import nats.errors
 
 from gatewright.bus import codec, subjects
-from gatewright.model.endpoints import EndpointPage, EndpointQuery
-from gatewright.model.schema_file import SchemaChunk, read_whole
+from gatewright.model.messages.endpoints import EndpointPage, EndpointQuery
+from gatewright.model.messages.schema_file import SchemaChunk, read_whole
 
 
 async def _ask(connection, service, cluster, question, answer):

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import yaml
 
+from gatewright.model.istio.release import decode_release
 from gatewright.model.objects import merge
-from gatewright.model.release import decode_release
 from tests.rig import ISTIOD, OPERAND_NAMESPACE, RELEASE
 
 OVERRIDE = "unsupported.do-not-use.openshift.io/"

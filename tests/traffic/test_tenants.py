@@ -2,8 +2,8 @@
 
 import pytest
 
+from gatewright.model.formats.selectors import selector_from_object
 from gatewright.model.objects import merge
-from gatewright.model.selectors import selector_from_object
 from gatewright.sandbox.actors import gateway_class
 from tests.deployment.shell import until
 from tests.rig import CONTROLLER_NAME, ISTIOD, NETWORK_POLICY, OPERAND_NAMESPACE, REVISION, ref, stays

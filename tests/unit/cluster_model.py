@@ -12,10 +12,10 @@ from gatewright.installer.charts import ChartSummary
 from gatewright.installer.control_plane.helm.repair import as_deployed
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Conflict, NotFound
-from gatewright.model.kinds import HELM_RECORD
+from gatewright.model.formats.selectors import parse_selector
+from gatewright.model.istio.release import decode_release, pack_record, status_patch
 from gatewright.model.objects import Ref, dig, finalizers_of, is_deleting, labels_of, merge, timestamp
-from gatewright.model.release import decode_release, pack_record, status_patch
-from gatewright.model.selectors import parse_selector
+from gatewright.model.registry.kinds import HELM_RECORD
 
 VERSIONS = ("v1.29.6", "v1.30.1", "v1.30.3")
 REQUEST_SECONDS = 0.01

@@ -5,10 +5,10 @@ from gatewright.endpoints.lookup import Istiod
 from gatewright.endpoints.pages import page
 from gatewright.endpoints.resolvers import INPUT_KINDS
 from gatewright.endpoints.tracker import Tracker
-from gatewright.model.endpoints import ANNOTATION_PREFIXES, EndpointQuery, EndpointSettings
-from gatewright.model.events import Change, KindStatus, Marker, checksum_term
+from gatewright.model.messages.endpoints import ANNOTATION_PREFIXES, EndpointQuery, EndpointSettings
+from gatewright.model.messages.events import Change, KindStatus, Marker, checksum_term
+from gatewright.model.messages.snapshot import Snapshot
 from gatewright.model.names import Names
-from gatewright.model.snapshot import Snapshot
 
 NEWER, OLDER = ANNOTATION_PREFIXES
 GATEWAY_API = "gateway.networking.k8s.io/v1"

@@ -1,11 +1,11 @@
 """Fleets and Installations in memory. The statuses are those that tests/integration/test_waves.py sees."""
 
 from gatewright.fleet.plan import Facts, plan
-from gatewright.model.fleet import ABORTED_ANNOTATION, APPROVED_ANNOTATION
-from gatewright.model.kinds import FLEET, INSTALLATION
-from gatewright.model.membership import Membership
+from gatewright.model.api.fleet import ABORTED_ANNOTATION, APPROVED_ANNOTATION
+from gatewright.model.api.membership import Membership
 from gatewright.model.names import RESUME_ANNOTATION
 from gatewright.model.objects import dig, timestamp
+from gatewright.model.registry.kinds import FLEET, INSTALLATION
 
 BAD = "v1.30.2"  # every cluster refuses it
 

@@ -12,9 +12,9 @@ from gatewright.health import envoy
 from gatewright.installer.executor import helm_runs
 from gatewright.installer.rollout import answers
 from gatewright.kube.port_forward import ForwardFailed
-from gatewright.model.kinds import GATEWAY, GATEWAY_CLASS
+from gatewright.model.api.rollout import read_rollout, rollout_config_map
 from gatewright.model.objects import Ref, dig, digest, generation_of, labels_of, merge, name_of, uid_of
-from gatewright.model.rollout import read_rollout, rollout_config_map
+from gatewright.model.registry.kinds import GATEWAY, GATEWAY_CLASS
 from gatewright.model.tasks import stop
 from gatewright.sandbox.istiod_part import PlayedIstiod
 from gatewright.sandbox.pods import PlayedPods

@@ -1,9 +1,9 @@
 """Which istiod `adopt` takes, and what it writes down."""
 
 from gatewright.cli.adoption.choice import NotAdoptable, choose, remarks, spec_for
-from gatewright.model.installation import spec_of
+from gatewright.model.api.installation import spec_of
+from gatewright.model.istio.release import Release
 from gatewright.model.objects import Ref, merge
-from gatewright.model.release import Release
 from gatewright.model.settings import Settings
 from tests.unit.world import assert_golden
 

@@ -27,11 +27,11 @@ from gatewright.installer.control_plane.values.tls import tls_values
 from gatewright.installer.quotable import Quotable, remember_for
 from gatewright.installer.steps import Deploy, Write
 from gatewright.model.errors import GatewrightError
-from gatewright.model.kinds import GATEWAY_CLASS, INSTALLATION, PROXY
+from gatewright.model.istio.release import Release
 from gatewright.model.objects import Ref, merge
-from gatewright.model.private import private_in
-from gatewright.model.private_settings import hidden_settings
-from gatewright.model.release import Release
+from gatewright.model.privacy.private import private_in
+from gatewright.model.privacy.private_settings import hidden_settings
+from gatewright.model.registry.kinds import GATEWAY_CLASS, INSTALLATION, PROXY
 from gatewright.model.settings import Settings
 from tests.rig.leaks import Planter, assert_hidden
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from gatewright.bus import subjects
 from gatewright.bus.codec import decode, encode, is_earlier, new_id
 from gatewright.bus.errors import Garbage, TooLarge
-from gatewright.model.events import Change, Resync
+from gatewright.model.messages.events import Change, Resync
 
 seeded = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 names = st.text(max_size=300) | st.text("a.*>_= :\r\n2E", max_size=4)

@@ -14,11 +14,11 @@ from gatewright.bus.leases import Lease
 from gatewright.installer.cluster import WATCHED, ClusterInstaller
 from gatewright.installer.control_plane.helm.record import read_record
 from gatewright.installer.executor import helm_runs
-from gatewright.model.kinds import GATEWAY, GATEWAY_CLASS, INSTALLATION
+from gatewright.model.messages.snapshot import Snapshot
 from gatewright.model.names import RESUME_ANNOTATION, Names
 from gatewright.model.objects import Ref, dig, generation_of, is_deleting, name_of, namespace_of, timestamp
+from gatewright.model.registry.kinds import GATEWAY, GATEWAY_CLASS, INSTALLATION
 from gatewright.model.settings import Settings
-from gatewright.model.snapshot import Snapshot
 from gatewright.model.tasks import stop
 from gatewright.runtime.cluster import Cluster
 from gatewright.runtime.mirror import Cause

@@ -6,9 +6,9 @@ from gatewright.installer.api import ChartSummary, LiveCrd
 from gatewright.installer.crds.controller import reconcile
 from gatewright.installer.crds.states import DIGEST_ANNOTATION, VERSION_ANNOTATION
 from gatewright.installer.results import CrdOwners, CrdsApplied, CrdsWanted
+from gatewright.model.formats.olm import claim_label
+from gatewright.model.istio.release import CrdSummary
 from gatewright.model.objects import merge, timestamp
-from gatewright.model.olm import claim_label
-from gatewright.model.release import CrdSummary
 from tests.rig.olm import CLAIM, OWNED, SOME_TIME, install_plan, subscription
 from tests.unit.world import NOW, Planned, World, assert_golden, gateway_class, steps, stored, told
 

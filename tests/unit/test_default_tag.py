@@ -2,9 +2,9 @@
 
 import pytest
 
+from gatewright.model.istio.other_istiods import default_tag_holder, default_validators
 from gatewright.model.names import Names
 from gatewright.model.objects import Ref
-from gatewright.model.other_istiods import default_tag_holder, default_validators
 from tests.rig import OPERAND_NAMESPACE, REVISION
 from tests.rig.admission import ADMISSION
 from tests.unit.world import World

@@ -3,10 +3,10 @@
 import orjson
 import pytest
 
-from gatewright.model.depth import MAX_DEPTH, cut_json, is_too_deep
-from gatewright.model.events import Change
-from gatewright.model.kinds import KINDS
+from gatewright.model.formats.depth import MAX_DEPTH, cut_json, is_too_deep
+from gatewright.model.messages.events import Change
 from gatewright.model.objects import digest
+from gatewright.model.registry.kinds import KINDS
 
 
 def nested(depth):

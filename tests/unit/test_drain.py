@@ -10,7 +10,7 @@ from gatewright.installer.control_plane.helm.record import Hold, Record, record_
 from gatewright.installer.control_plane.helm.target import _shape
 from gatewright.installer.control_plane.values.proxy_pods import pod_spec, proxy_container
 from gatewright.installer.steps import Deploy, Write
-from gatewright.model.installation import InvalidSpec, spec_of
+from gatewright.model.api.installation import InvalidSpec, spec_of
 from gatewright.model.objects import Ref, dig, digest, merge
 from gatewright.model.settings import Settings
 from tests.rig.objects import DEFAULT_CLASS

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from gatewright.installer.drift import culprit, differences, keep_live
 from gatewright.installer.ensure import fold_string_data
 from gatewright.model.errors import GatewrightError
-from gatewright.model.pointers import parse_pointer, pointer, value_at
+from gatewright.model.formats.pointers import parse_pointer, pointer, value_at
 
 quick = settings(max_examples=150, derandomize=True, deadline=None)
 keys = st.text("ab/~", min_size=1, max_size=2)

@@ -4,9 +4,9 @@ import pytest
 
 from gatewright.endpoints.resolvers import INPUT_KINDS, RESOLVERS, registry
 from gatewright.kube.client import Kube
-from gatewright.model.endpoints import SOURCE_KINDS, EndpointSettings
-from gatewright.model.kinds import BY_KEY
-from gatewright.model.route_kinds import ROUTE_KINDS
+from gatewright.model.messages.endpoints import SOURCE_KINDS, EndpointSettings
+from gatewright.model.registry.kinds import BY_KEY
+from gatewright.model.registry.route_kinds import ROUTE_KINDS
 from tests.deployment.chart import render
 from tests.unit.endpoint_objects import Stage, one_of_each_kind
 

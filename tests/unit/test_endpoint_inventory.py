@@ -9,8 +9,8 @@ from gatewright.bus.subjects import MAX_MESSAGE_BYTES
 from gatewright.endpoints.lookup import Catalog, Lookup
 from gatewright.endpoints.reading import Reading
 from gatewright.endpoints.resolvers import RESOLVERS
-from gatewright.model.endpoints import EndpointQuery, EndpointSettings
-from gatewright.model.endpoints import dns_endpoint as as_dns_endpoint
+from gatewright.model.messages.endpoints import EndpointQuery, EndpointSettings
+from gatewright.model.messages.endpoints import dns_endpoint as as_dns_endpoint
 from tests.unit.endpoint_objects import (
     OURS,
     Stage,

@@ -3,8 +3,8 @@
 import pytest
 
 from gatewright.cli.commands.endpoints import _row
-from gatewright.model.endpoints import dns_endpoint as as_dns_endpoint
-from gatewright.model.redact import redact_tree
+from gatewright.model.messages.endpoints import dns_endpoint as as_dns_endpoint
+from gatewright.model.privacy.redact import redact_tree
 from tests.unit.costly_objects import SHAPES
 from tests.unit.endpoint_objects import (
     Stage,

@@ -3,7 +3,7 @@
 import pytest
 
 from gatewright.endpoints.records import parse_ttl
-from gatewright.model.endpoints import dns_endpoint as export
+from gatewright.model.messages.endpoints import dns_endpoint as export
 from tests.unit.endpoint_objects import (
     NEWER,
     OLDER,

@@ -15,11 +15,11 @@ from gatewright.cli.preview.what_if import WhatIf
 from gatewright.cli.selection import Selection
 from gatewright.fleet.enrolled import new_installation
 from gatewright.kube.access import Access
+from gatewright.model.api.membership import Membership
 from gatewright.model.errors import GatewrightError
-from gatewright.model.kinds import FLEET, INSTALLATION, SOURCE_SECRET
-from gatewright.model.membership import Membership
 from gatewright.model.names import CLUSTER_ID_ANNOTATION
-from gatewright.model.redact import OF_THE_CLUSTER, redact
+from gatewright.model.privacy.redact import OF_THE_CLUSTER, redact
+from gatewright.model.registry.kinds import FLEET, INSTALLATION, SOURCE_SECRET
 from gatewright.model.settings import Settings
 
 PASSWORD = "wxq7Tzk3plm9"

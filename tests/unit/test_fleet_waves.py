@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from gatewright.model.inheritance import effective
-from gatewright.model.installation import spec_of
-from gatewright.model.kinds import INSTALLATION
+from gatewright.model.api.inheritance import effective
+from gatewright.model.api.installation import spec_of
+from gatewright.model.registry.kinds import INSTALLATION
 from tests.unit.fleet_model import BAD, World, wave
 from tests.unit.world import assert_golden
 

@@ -6,10 +6,10 @@ import pytest
 
 from gatewright.health.board import Board
 from gatewright.health.pods import trouble_of
-from gatewright.model import kinds, route_kinds
-from gatewright.model.health_kinds import GATEWAY_POD, LISTENER_SET, MESH_CONFIG
 from gatewright.model.names import Names
 from gatewright.model.objects import merge, parse_timestamp
+from gatewright.model.registry import kinds, route_kinds
+from gatewright.model.registry.health_kinds import GATEWAY_POD, LISTENER_SET, MESH_CONFIG
 
 BORN = "2026-01-01T00:00:00Z"
 YOUNG, OLD = parse_timestamp(BORN) + 5, parse_timestamp(BORN) + 500

@@ -3,9 +3,9 @@
 import pytest
 
 from gatewright.installer.proxies.controller import Proxies
-from gatewright.model.kinds import GATEWAY, INSTALLATION
 from gatewright.model.names import Names
 from gatewright.model.objects import Ref, merge
+from gatewright.model.registry.kinds import GATEWAY, INSTALLATION
 from tests.rig import OPERAND_NAMESPACE, REVISION
 from tests.rig.admission import INTERNAL, OVERREACHING, PRIVILEGED, UNPASSED, WELCOME, gateway
 from tests.rig.objects import DEFAULT_CLASS

@@ -3,11 +3,11 @@
 import pytest
 
 from gatewright.bus.permissions import SERVICES
-from gatewright.model.kind import GROUPS
-from gatewright.model.kinds import KINDS
-from gatewright.model.rights import RIGHTS, rights_of
+from gatewright.model.formats.yamltext import load_one
+from gatewright.model.registry.kind import GROUPS
+from gatewright.model.registry.kinds import KINDS
+from gatewright.model.registry.rights import RIGHTS, rights_of
 from gatewright.model.settings import Settings
-from gatewright.model.yamltext import load_one
 from tests.deployment.chart import render
 from tools.generate import generated
 

@@ -12,9 +12,9 @@ from gatewright.installer.control_plane.helm.repair import IntactObjects, as_dep
 from gatewright.installer.outcome import Problem
 from gatewright.installer.report import Part, class_reports
 from gatewright.installer.steps import Deploy, Write
-from gatewright.model.kinds import API_SERVER
+from gatewright.model.istio.release import Release
 from gatewright.model.objects import Ref, dig, merge
-from gatewright.model.release import Release
+from gatewright.model.registry.kinds import API_SERVER
 from gatewright.model.settings import Settings
 from tests.rig import FINALIZER
 from tests.unit.world import NOW, Planned, World, assert_golden, gateway_class, stored, told

@@ -7,8 +7,8 @@ from unittest import mock
 import pytest
 
 from gatewright.kube.errors import api_error
-from gatewright.model.kinds import GATEWAY_CLASS
 from gatewright.model.objects import finalizers_of, is_deleting
+from gatewright.model.registry.kinds import GATEWAY_CLASS
 from tests.unit.rollout_model import CLASS, LOCAL, NAMES, World
 from tests.unit.test_rollout_machine import LOUDER, story
 

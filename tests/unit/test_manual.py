@@ -13,8 +13,8 @@ import yaml
 from gatewright.bus.permissions import READS, SERVICES
 from gatewright.cli.main import app
 from gatewright.cli.preview.installation_file import read_manifest
-from gatewright.model.crds import fleet_crd, installation_crd
-from gatewright.model.fleet import fleet_spec_of
+from gatewright.model.api.crds import fleet_crd, installation_crd
+from gatewright.model.api.fleet import fleet_spec_of
 from gatewright.model.settings import Settings
 from tools.generate import generated
 from tools.reference.markdown import MARK

@@ -11,8 +11,8 @@ from gatewright.cli.preview.shapes import Change, Preview
 from gatewright.cli.preview.text import lines
 from gatewright.installer.api import Inputs
 from gatewright.installer.ensure import ensure
-from gatewright.model.kinds import GATEWAY, GATEWAY_CLASS
 from gatewright.model.objects import Ref, merge
+from gatewright.model.registry.kinds import GATEWAY, GATEWAY_CLASS
 from gatewright.model.settings import Settings
 
 NAMES = Settings().names

@@ -2,7 +2,7 @@ import pytest
 
 from gatewright.helm.inputs import to_yaml
 from gatewright.helm.postrender import apply_pins
-from gatewright.model.yamltext import load_all, load_one
+from gatewright.model.formats.yamltext import load_all, load_one
 
 OTHER = "# Source: other.yaml\nkind: Thing\nmetadata: {name: one, namespace:   elsewhere}  # kept\nspec: |\n  ---\n"
 PINNED = """\

@@ -13,11 +13,11 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from gatewright.cli.preview.embedded import rewritten
-from gatewright.model import redact as redaction
 from gatewright.model.conditions import MESSAGE_LIMIT, condition
-from gatewright.model.private import Private, private_in
-from gatewright.model.redact import OF_THE_CLUSTER, Memory, redact, redact_tree
-from gatewright.model.reports import HistoryEntry
+from gatewright.model.messages.reports import HistoryEntry
+from gatewright.model.privacy import redact as redaction
+from gatewright.model.privacy.private import Private, private_in
+from gatewright.model.privacy.redact import OF_THE_CLUSTER, Memory, redact, redact_tree
 from gatewright.runtime import tracing
 from gatewright.runtime.config import SettingsError, load_settings
 from tests.rig.leaks import Planter, assert_hidden

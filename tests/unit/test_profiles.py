@@ -2,9 +2,9 @@
 
 import pytest
 
-from gatewright.model.accounts import hosted_account
-from gatewright.model.crds import installation_crd
-from gatewright.model.installation import InvalidSpec, spec_of
+from gatewright.model.api.crds import installation_crd
+from gatewright.model.api.installation import InvalidSpec, spec_of
+from gatewright.model.registry.accounts import hosted_account
 from gatewright.model.settings import Settings
 
 

@@ -6,9 +6,9 @@ from gatewright.health import losses
 from gatewright.health.served import served_set
 from gatewright.installer.rollout import second_istiod
 from gatewright.installer.rollout.shadows import shadow
+from gatewright.model.api.rollout import Item, mark_of, with_mark
 from gatewright.model.names import Names
 from gatewright.model.objects import Ref
-from gatewright.model.rollout import Item, mark_of, with_mark
 
 NAMES = Names()
 CLUSTER = "outbound|80||cart.apps.svc.cluster.local"

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from gatewright.helm.inputs import rebuild_chart
 from gatewright.helm.runner import HelmError
+from gatewright.model.istio.release import MAX_RECORD_BYTES, ReleaseError, decode_release
 from gatewright.model.objects import merge
-from gatewright.model.release import MAX_RECORD_BYTES, ReleaseError, decode_release
 
 RECORD = {
     "version": 3,

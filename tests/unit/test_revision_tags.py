@@ -6,8 +6,8 @@ import pytest
 
 from gatewright.endpoints.istiod import our_istiod
 from gatewright.health.tags import DEFAULT_VALIDATOR, selects_ours
-from gatewright.model.kinds import DEFAULT_TAG_WEBHOOK, INSTALLATION, ISTIO_VALIDATOR
 from gatewright.model.names import Names
+from gatewright.model.registry.kinds import DEFAULT_TAG_WEBHOOK, INSTALLATION, ISTIO_VALIDATOR
 
 NAMES = Names(revision="blue", operand_namespace="istio-system")
 

@@ -8,10 +8,10 @@ import pytest
 from gatewright.installer.api import ChartSummary
 from gatewright.installer.control_plane.values.cluster_proxy import PROXY_REF
 from gatewright.installer.steps import Deploy
-from gatewright.model.kinds import API_SERVER, GATEWAY
+from gatewright.model.formats.strategic import patched, with_removals
+from gatewright.model.istio.versions import is_past_support
 from gatewright.model.objects import dig, merge, parse_timestamp
-from gatewright.model.strategic import patched, with_removals
-from gatewright.model.versions import is_past_support
+from gatewright.model.registry.kinds import API_SERVER, GATEWAY
 from gatewright.runtime.config import SettingsError, load_settings
 from tests.rig.objects import DEFAULT_CLASS
 from tests.rig.olm import csv_name

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gatewright.model.errors import GatewrightError
-from gatewright.model.schema_file import CHUNK_BYTES, SchemaChunk, SchemaKeepsChanging, read_whole
+from gatewright.model.messages.schema_file import CHUNK_BYTES, SchemaChunk, SchemaKeepsChanging, read_whole
 from gatewright.schema.definitions import belonging_to, merge, read_definitions, render
 from gatewright.schema.discovery import GroupVersion, Traits, parse_discovery, parse_index
 from gatewright.schema.scan import scan

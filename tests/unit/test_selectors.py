@@ -2,7 +2,7 @@
 
 import pytest
 
-from gatewright.model.selectors import SelectorError, parse_selector, selector_from_object
+from gatewright.model.formats.selectors import SelectorError, parse_selector, selector_from_object
 
 LABELS = {"app": "web", "example.com/tier": "2", "empty": ""}
 

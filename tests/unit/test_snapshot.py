@@ -3,9 +3,9 @@
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from gatewright.model.events import KindStatus, Marker
-from gatewright.model.kinds import GATEWAY_CLASS as KIND
-from gatewright.model.snapshot import Snapshot
+from gatewright.model.messages.events import KindStatus, Marker
+from gatewright.model.messages.snapshot import Snapshot
+from gatewright.model.registry.kinds import GATEWAY_CLASS as KIND
 from tests.unit.wire_model import Publisher, deliver
 
 seeded = settings(

@@ -5,9 +5,9 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gatewright.model import yamltext
 from gatewright.model.conditions import MESSAGE_LIMIT, condition, merge_conditions
-from gatewright.model.redact import redact, redact_tree
+from gatewright.model.formats import yamltext
+from gatewright.model.privacy.redact import redact, redact_tree
 
 quick = settings(max_examples=150, derandomize=True, deadline=None)
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gatewright.model.versions import VersionError, matches, minor, resolve, sort_key
+from gatewright.model.istio.versions import VersionError, matches, minor, resolve, sort_key
 
 STORE = ["v1.30.10", "v1.29.6", "v1.30.3", "v1.30.11-rc.0", "v1.31.0-beta.1", "v1.3.9", "notes.txt"]
 

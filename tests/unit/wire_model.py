@@ -2,7 +2,7 @@
 
 import itertools
 
-from gatewright.model.events import Change, KindStatus, Marker
+from gatewright.model.messages.events import Change, KindStatus, Marker
 from gatewright.model.objects import digest
 from gatewright.watcher.feed import Ledger
 

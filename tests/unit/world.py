@@ -9,9 +9,9 @@ import yaml
 from gatewright.installer.api import Inputs, foresee
 from gatewright.installer.report import Part, merged
 from gatewright.installer.steps import Patch, Remove
-from gatewright.model.kinds import KINDS
+from gatewright.model.formats.selectors import parse_selector
 from gatewright.model.objects import Ref, labels_of, merge, name_of, namespace_of, parse_timestamp
-from gatewright.model.selectors import parse_selector
+from gatewright.model.registry.kinds import KINDS
 from gatewright.model.settings import Settings
 from tests.rig.objects import CONTROLLER_NAME, DEFAULT_CLASS, GATEWAY_API, OPERAND_NAMESPACE
 from tests.rig.olm import OPERATORS, OVERRIDE, SOME_TIME, catalog_source, operator_group

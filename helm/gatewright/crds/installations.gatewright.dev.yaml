@@ -1,4 +1,4 @@
-# Generated from libs/gatewright/model/crds.py by `python -m tools.generate`.
+# Generated from libs/gatewright/model/api/crds.py by `python -m tools.generate`.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

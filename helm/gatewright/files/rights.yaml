@@ -1,4 +1,4 @@
-# Generated from libs/gatewright/model/rights.py by `python -m tools.generate`.
+# Generated from libs/gatewright/model/registry/rights.py by `python -m tools.generate`.
 watcher-gateways:
   secrets_namespace:
   - apiGroups: ['']

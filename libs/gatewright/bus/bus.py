@@ -22,7 +22,7 @@ from gatewright.bus.history import HistoryWriter
 from gatewright.bus.link import Link
 from gatewright.bus.reader import Reader, Stored
 from gatewright.model.errors import GatewrightError
-from gatewright.model.events import Envelope, M
+from gatewright.model.messages.events import Envelope, M
 from gatewright.model.objects import Json
 from gatewright.model.settings import Settings
 from gatewright.model.tasks import Backoff, first_of, for_each, wait_up_to

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from gatewright.bus.errors import Garbage, TooLarge
 from gatewright.bus.subjects import MAX_MESSAGE_BYTES
-from gatewright.model.events import SCHEMA_VERSION, Envelope, M
+from gatewright.model.messages.events import SCHEMA_VERSION, Envelope, M
 
 _PROCESS = secrets.token_hex(6)
 _numbers = count(1)

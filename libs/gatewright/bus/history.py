@@ -16,8 +16,8 @@ from gatewright.bus.codec import new_id
 from gatewright.bus.errors import BusError, TooLarge
 from gatewright.bus.link import Link
 from gatewright.bus.reader import PLACED_AT, Stored
+from gatewright.model.messages.reports import HistoryEntry
 from gatewright.model.objects import timestamp
-from gatewright.model.reports import HistoryEntry
 from gatewright.model.settings import Settings
 from gatewright.model.tasks import first_of, wait_up_to
 

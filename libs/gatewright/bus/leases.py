@@ -19,7 +19,7 @@ from gatewright.bus.bus import Bus
 from gatewright.bus.errors import BusError, LeaseLost
 from gatewright.bus.members import Members, Seen
 from gatewright.bus.reader import Stored
-from gatewright.model.reports import Member
+from gatewright.model.messages.reports import Member
 from gatewright.model.tasks import first_of, until_next_tick, wait_up_to
 
 log = structlog.get_logger()

@@ -15,7 +15,7 @@ from nats.js.kv import KeyValue
 
 from gatewright.bus import subjects
 from gatewright.bus.errors import BusError, NoAnswer, NoResponder, Outrun, Refused
-from gatewright.model.redact import redact
+from gatewright.model.privacy.redact import redact
 from gatewright.model.settings import Settings
 
 T = TypeVar("T")

@@ -23,7 +23,7 @@ from gatewright.bus.bus import Bus
 from gatewright.bus.errors import BusError, Outrun
 from gatewright.bus.link import Link
 from gatewright.bus.reader import Stored
-from gatewright.model.reports import Member
+from gatewright.model.messages.reports import Member
 from gatewright.model.tasks import until_next_tick, wait_up_to
 
 _SLACK = 0.005  # a timer may fire a little early

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from gatewright.bus import subjects
-from gatewright.model.kind import GROUPS, Group
-from gatewright.model.rights import RIGHTS
+from gatewright.model.registry.kind import GROUPS, Group
+from gatewright.model.registry.rights import RIGHTS
 
 SERVICES = tuple(RIGHTS)
 

@@ -4,8 +4,8 @@ import hashlib
 import re
 from functools import lru_cache
 
-from gatewright.model.kind import GROUPS
 from gatewright.model.objects import Json
+from gatewright.model.registry.kind import GROUPS
 from gatewright.model.settings import Settings
 
 ANY = "*"

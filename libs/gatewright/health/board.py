@@ -7,15 +7,15 @@ from typing import get_args
 from gatewright.health import statuses
 from gatewright.health.judge import Facts, is_hidden, judge
 from gatewright.health.statuses import Parent
-from gatewright.model import route_kinds
 from gatewright.model.conditions import GATEWAYS_READY, Condition, condition
-from gatewright.model.events import Key
-from gatewright.model.health import GatewayHealth, GatewaysReport, Problem, State
-from gatewright.model.health_kinds import GATEWAY_POD, LISTENER_SET, MESH_CONFIG
-from gatewright.model.kind import Kind
-from gatewright.model.kinds import GATEWAY, GATEWAY_CLASS, GATEWAY_DEPLOYMENT, NAMESPACE
+from gatewright.model.messages.events import Key
+from gatewright.model.messages.health import GatewayHealth, GatewaysReport, Problem, State
 from gatewright.model.names import GATEWAY_NAME_LABEL, Names
 from gatewright.model.objects import Json, dig, is_deleting, labels_of, list_at, text_at, uid_of
+from gatewright.model.registry import route_kinds
+from gatewright.model.registry.health_kinds import GATEWAY_POD, LISTENER_SET, MESH_CONFIG
+from gatewright.model.registry.kind import Kind
+from gatewright.model.registry.kinds import GATEWAY, GATEWAY_CLASS, GATEWAY_DEPLOYMENT, NAMESPACE
 
 ROUTES = (
     *(route_kinds.HTTP_ROUTE, route_kinds.GRPC_ROUTE),

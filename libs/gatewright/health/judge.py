@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from gatewright.health import pods, statuses
 from gatewright.health.pods import STARTING_SECONDS
 from gatewright.health.statuses import maps_at, titled
-from gatewright.model.health import GatewayHealth, Problem, State
+from gatewright.model.formats.selectors import selects
+from gatewright.model.messages.health import GatewayHealth, Problem, State
 from gatewright.model.names import HELD_REVISION, LABEL_VALUE_LIMIT, PROXY_CONTAINER, REVISION_LABEL
 from gatewright.model.objects import (
     Json,
@@ -23,7 +24,6 @@ from gatewright.model.objects import (
     place_of,
     text_at,
 )
-from gatewright.model.selectors import selects
 
 NO_DEPLOYMENT = "NoDeployment"
 

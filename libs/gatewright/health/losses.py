@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Set
 
 from gatewright.health.served import ServedSet, Validity
-from gatewright.model.rollout import Item
+from gatewright.model.api.rollout import Item
 
 OWN_PORTS = (15021, 15090)  # the proxy's health and metrics
 _GRAVEST_FIRST = ("listener", "certificate", "backend", "endpoints", "route")

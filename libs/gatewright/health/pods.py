@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from gatewright.model.health import Problem
+from gatewright.model.messages.health import Problem
 from gatewright.model.objects import (
     Json,
     condition_of,

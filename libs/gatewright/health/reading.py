@@ -7,10 +7,10 @@ from typing import NoReturn
 from gatewright.health.board import KINDS, NEEDED, Board
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Expired, Forbidden, KubeError, NotFound
-from gatewright.model.events import Key
-from gatewright.model.kind import Kind
+from gatewright.model.messages.events import Key
 from gatewright.model.names import Names
 from gatewright.model.objects import Json, Ref, object_key, resource_version_of
+from gatewright.model.registry.kind import Kind
 from gatewright.model.tasks import first_of
 
 _PAGE = 500

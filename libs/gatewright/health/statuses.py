@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gatewright.model.health import Problem
+from gatewright.model.messages.health import Problem
 from gatewright.model.objects import Json, generation_of, list_at, name_of, namespace_of, place_of, text_at
-from gatewright.model.route_kinds import GATEWAY_API
+from gatewright.model.registry.route_kinds import GATEWAY_API
 
 ENABLE_LISTENER_SETS = "Enable the feature gate ListenerSets in the Installation, or move the listeners to the Gateway."
 

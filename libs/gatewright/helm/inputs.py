@@ -13,8 +13,8 @@ import orjson
 import yaml
 
 from gatewright.helm.errors import HelmError
+from gatewright.model.istio.release import Pin, Release, unpack_record
 from gatewright.model.objects import Json
-from gatewright.model.release import Pin, Release, unpack_record
 
 # Helm splits a plugin's command at spaces and expands `$` in it, so paths reach the plugin in variables.
 _PLUGIN = "gatewright-pins"

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from gatewright.helm.errors import HelmError, HelmMissing, HelmTimeout
 from gatewright.helm.workspace import environment, workspace
-from gatewright.model.redact import redact
+from gatewright.model.privacy.redact import redact
 
 DEADLINE = 120.0
 GRACE = 3.0  # between SIGTERM, on which Helm records the release as failed, and SIGKILL

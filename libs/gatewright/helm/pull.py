@@ -10,8 +10,8 @@ from gatewright.helm.sources import Progress, Repository, open_source, shown
 from gatewright.helm.staging import staged_entry
 from gatewright.helm.store import Chart, ChartStore, DamagedEntry, GatewayApiBundle, StoreError, yaml_files
 from gatewright.helm.workspace import workspace
-from gatewright.model.gateway_api import RELEASE_FILE, VERSION_TO_PULL
-from gatewright.model.versions import is_exact, normalize
+from gatewright.model.formats.gateway_api import RELEASE_FILE, VERSION_TO_PULL
+from gatewright.model.istio.versions import is_exact, normalize
 
 __all__ = ["Progress", "PullError", "Pulled", "pull", "pull_gateway_api"]
 

@@ -9,9 +9,9 @@ from gatewright.helm.inputs import rebuild_chart, write_kubeconfig, write_post_r
 from gatewright.helm.process import DEADLINE, helm_version, run
 from gatewright.helm.store import Chart
 from gatewright.helm.workspace import KUBECONFIG, workspace
+from gatewright.model.formats.yamltext import YamlError
+from gatewright.model.istio.release import Pin, Release, parse_manifest
 from gatewright.model.objects import Json
-from gatewright.model.release import Pin, Release, parse_manifest
-from gatewright.model.yamltext import YamlError
 
 __all__ = ["DEADLINE", "HISTORY", "Helm", "HelmError", "HelmMissing", "HelmTimeout", "helm_version"]
 

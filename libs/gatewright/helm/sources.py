@@ -18,9 +18,9 @@ from gatewright.helm.errors import HelmError, HelmMissing, PullError
 from gatewright.helm.inputs import write_private
 from gatewright.helm.process import helm_version
 from gatewright.helm.store import DAMAGE, ChartStore, chart_version, find_chart, read_mapping, yaml_files
+from gatewright.model.formats.yamltext import load_one
+from gatewright.model.istio.versions import is_exact, listing, minor, newest_match
 from gatewright.model.objects import Json
-from gatewright.model.versions import is_exact, listing, minor, newest_match
-from gatewright.model.yamltext import load_one
 
 _NO_TLS = re.compile("HTTP response to HTTPS client|does not look like a TLS handshake")  # Go's words
 _CHARTS = ("istiod", "base")

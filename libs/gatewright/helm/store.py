@@ -20,11 +20,11 @@ from pathlib import Path, PurePosixPath
 import orjson
 
 from gatewright.model.errors import GatewrightError
-from gatewright.model.gateway_api import BUNDLE_VERSION, CHANNEL, STANDARD
+from gatewright.model.formats.gateway_api import BUNDLE_VERSION, CHANNEL, STANDARD
+from gatewright.model.formats.yamltext import YamlError, load_all, load_one
+from gatewright.model.istio.release import CrdSummary, chart_defaults, is_sample
+from gatewright.model.istio.versions import is_exact, normalize, sort_key
 from gatewright.model.objects import Json, annotations_of
-from gatewright.model.release import CrdSummary, chart_defaults, is_sample
-from gatewright.model.versions import is_exact, normalize, sort_key
-from gatewright.model.yamltext import YamlError, load_all, load_one
 
 MAX_UNPACKED_BYTES = 32 * 2**20  # the official charts unpack to about 1 MiB each
 

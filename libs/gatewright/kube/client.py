@@ -10,9 +10,9 @@ import orjson
 
 from gatewright.kube.errors import ApiError, NotFound, api_error
 from gatewright.kube.transport import AccessSource, Transport
-from gatewright.model.depth import cut_json
-from gatewright.model.kinds import KINDS
+from gatewright.model.formats.depth import cut_json
 from gatewright.model.objects import Json, Ref, dig
+from gatewright.model.registry.kinds import KINDS
 
 REQUEST_SECONDS = 30
 

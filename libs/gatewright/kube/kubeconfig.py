@@ -14,8 +14,8 @@ from gatewright.kube.access import Access
 from gatewright.kube.errors import AccessError
 from gatewright.kube.exec_plugin import with_plugin
 from gatewright.model.credential_commands import CredentialCommand, entry_for
+from gatewright.model.formats.yamltext import YamlError
 from gatewright.model.objects import Json, dig, name_of, namespace_of
-from gatewright.model.yamltext import YamlError
 
 REREAD_SECONDS = 60
 DEFAULT_KEY = "kubeconfig"

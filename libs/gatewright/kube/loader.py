@@ -12,8 +12,8 @@ from kubernetes_asyncio.config.kube_config import ConfigNode, FileOrData, KubeCo
 
 from gatewright.kube.access import Access
 from gatewright.kube.proxy import proxy_for
+from gatewright.model.formats.yamltext import load_one
 from gatewright.model.objects import Json
-from gatewright.model.yamltext import load_one
 
 __all__ = ["ConfigException", "Context", "pod_access"]
 

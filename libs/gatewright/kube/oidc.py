@@ -20,9 +20,9 @@ from kubernetes_asyncio.config.openid import OpenIDRequestor
 from gatewright.kube.access import Access
 from gatewright.kube.errors import AccessError
 from gatewright.kube.proxy import SOCKS_ERRORS, proxy_for, session_through
+from gatewright.model.formats.yamltext import dump, load_one
 from gatewright.model.objects import Json, dig
-from gatewright.model.redact import redact
-from gatewright.model.yamltext import dump, load_one
+from gatewright.model.privacy.redact import redact
 
 _REFRESH_SECONDS = 30
 

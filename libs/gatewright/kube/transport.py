@@ -20,7 +20,7 @@ from yarl import URL
 from gatewright.kube.access import Access
 from gatewright.kube.errors import ApiError, KubeError, Unreachable, api_error
 from gatewright.kube.proxy import SOCKS_ERRORS
-from gatewright.model.redact import redact
+from gatewright.model.privacy.redact import redact
 
 if TYPE_CHECKING:
     from gatewright.kube.connection import Connection

@@ -1,1 +1,1 @@
-"""Events, reports, names and settings. Nothing here does I/O."""
+"""The types and pure functions that services share. Nothing here does I/O."""

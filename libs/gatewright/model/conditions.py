@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, field_validator
 
 from gatewright.model.objects import Json
-from gatewright.model.redact import redact
+from gatewright.model.privacy.redact import redact
 
 INSTALLED = "ControllerInstalled"
 CRDS_READY = "CRDsReady"

@@ -17,17 +17,17 @@ from pydantic import (
     model_validator,
 )
 
+from gatewright.model.api.inheritance import effective
+from gatewright.model.api.installation import VERSION_FORMS, VERSION_PATTERN, ClusterNames, CrdPolicy
 from gatewright.model.credential_commands import CredentialCommand
-from gatewright.model.endpoints import EndpointSettings
 from gatewright.model.fields import from_commas, worded
+from gatewright.model.formats.yamltext import YamlError, load_one
 from gatewright.model.gates import parse_gates
-from gatewright.model.inheritance import effective
-from gatewright.model.installation import VERSION_FORMS, VERSION_PATTERN, ClusterNames, CrdPolicy
+from gatewright.model.istio.versions import is_exact
+from gatewright.model.messages.endpoints import EndpointSettings
 from gatewright.model.names import DnsLabel, DnsName, Names, NameSettings
 from gatewright.model.objects import Json, dig
 from gatewright.model.profiles import Profile, with_profile
-from gatewright.model.versions import is_exact
-from gatewright.model.yamltext import YamlError, load_one
 
 Mode = Literal["helm", "olm"]
 DEFAULT_HUB = "docker.io/istio"

@@ -6,12 +6,12 @@ from functools import partial
 from gatewright.kube.access import Access
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import AccessError
-from gatewright.model.kind import Kind
-from gatewright.model.kinds import INSTALLATION, NAMESPACE, SOURCE_SECRET
+from gatewright.model.messages.snapshot import Snapshot, Sync
 from gatewright.model.names import CLUSTER_ID_ANNOTATION
 from gatewright.model.objects import Json, annotations_of, dig, digest, resource_version_of, uid_of
+from gatewright.model.registry.kind import Kind
+from gatewright.model.registry.kinds import INSTALLATION, NAMESPACE, SOURCE_SECRET
 from gatewright.model.settings import Settings
-from gatewright.model.snapshot import Snapshot, Sync
 from gatewright.runtime.hosted import hosted_access, secret_name
 from gatewright.runtime.mirror import Mirror
 

@@ -11,11 +11,11 @@ from pydantic import ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from gatewright.model.errors import GatewrightError
+from gatewright.model.formats.yamltext import YamlError, load_one
 from gatewright.model.objects import Json, merge
-from gatewright.model.private_settings import private_in_settings, private_in_variables, public_names
-from gatewright.model.redact import MASK, keep_private
+from gatewright.model.privacy.private_settings import private_in_settings, private_in_variables, public_names
+from gatewright.model.privacy.redact import MASK, keep_private
 from gatewright.model.settings import Settings
-from gatewright.model.yamltext import YamlError, load_one
 
 PREFIX = "GATEWRIGHT_"
 MAX_FILE_BYTES = 1 << 20

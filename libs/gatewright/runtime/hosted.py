@@ -4,8 +4,8 @@ from gatewright.kube.access import Access
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import AccessError, KubeError
 from gatewright.kube.kubeconfig import DEFAULT_KEY, access_with_commands
-from gatewright.model.kinds import SOURCE_SECRET
 from gatewright.model.objects import Json, Ref, dig, name_of
+from gatewright.model.registry.kinds import SOURCE_SECRET
 from gatewright.model.settings import Settings
 
 

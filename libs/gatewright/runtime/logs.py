@@ -9,7 +9,7 @@ import structlog
 from opentelemetry import trace
 from structlog.typing import EventDict
 
-from gatewright.model.redact import redact, redact_tree
+from gatewright.model.privacy.redact import redact, redact_tree
 
 _OUR_WORDS = ("time", "level", "service", "cluster", "reason", "trace_id", "span_id")
 

@@ -11,9 +11,9 @@ from gatewright.bus import subjects
 from gatewright.bus.bus import Bus
 from gatewright.bus.errors import BusError
 from gatewright.bus.reader import Stored
-from gatewright.model.events import Change, Marker, Resync
-from gatewright.model.kind import Group, Kind
-from gatewright.model.snapshot import MISSED_HEARTBEATS, Delta, Snapshot, Sync
+from gatewright.model.messages.events import Change, Marker, Resync
+from gatewright.model.messages.snapshot import MISSED_HEARTBEATS, Delta, Snapshot, Sync
+from gatewright.model.registry.kind import Group, Kind
 from gatewright.model.tasks import first_of, until_next_tick
 from gatewright.runtime.following import Following, Scope
 from gatewright.runtime.metrics import BUS_LAG

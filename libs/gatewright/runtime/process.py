@@ -17,7 +17,7 @@ from fastapi import FastAPI, Response
 
 from gatewright.model.errors import GatewrightError
 from gatewright.model.gates import unknown_gates
-from gatewright.model.redact import redact_tree
+from gatewright.model.privacy.redact import redact_tree
 from gatewright.model.settings import Settings, split_address
 from gatewright.model.tasks import stop, until_next_tick, wait_up_to
 from gatewright.runtime import VERSION

@@ -9,11 +9,11 @@ from gatewright.bus import subjects
 from gatewright.bus.bus import Bus
 from gatewright.bus.codec import is_earlier
 from gatewright.bus.reader import Stored
-from gatewright.model.events import Envelope, M
-from gatewright.model.health import GatewaysReport
-from gatewright.model.kinds import INSTALLATION
+from gatewright.model.messages.events import Envelope, M
+from gatewright.model.messages.health import GatewaysReport
+from gatewright.model.messages.reports import ObjectReport, Report
 from gatewright.model.objects import Json, name_of
-from gatewright.model.reports import ObjectReport, Report
+from gatewright.model.registry.kinds import INSTALLATION
 from gatewright.runtime.following import Following
 
 _KEPT_SECONDS = 3600  # the installer repeats its reports each minute, so an older one is of an object that is gone

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Set
 
-from gatewright.model.kinds import INSTALLATION, SOURCE_SECRET
+from gatewright.model.messages.snapshot import Delta
 from gatewright.model.names import CLUSTER_ID_ANNOTATION
 from gatewright.model.objects import annotations_of
-from gatewright.model.snapshot import Delta
+from gatewright.model.registry.kinds import INSTALLATION, SOURCE_SECRET
 from gatewright.runtime.hosted import secret_name
 
 

@@ -13,11 +13,11 @@ from gatewright.bus.leases import Lease, Leases
 from gatewright.kube.client import Kube
 from gatewright.kube.kubeconfig import local_access
 from gatewright.model.errors import GatewrightError
-from gatewright.model.kind import Group, Kind
-from gatewright.model.kinds import BY_KEY, INSTALLATION, SOURCE_SECRET
-from gatewright.model.reports import Member
+from gatewright.model.messages.reports import Member
+from gatewright.model.messages.snapshot import Delta
+from gatewright.model.registry.kind import Group, Kind
+from gatewright.model.registry.kinds import BY_KEY, INSTALLATION, SOURCE_SECRET
 from gatewright.model.settings import LONGEST_LEASE_SECONDS, Settings
-from gatewright.model.snapshot import Delta
 from gatewright.model.tasks import Backoff, first_of, stop, wait_up_to
 from gatewright.runtime import VERSION, metrics
 from gatewright.runtime.cluster import Cluster

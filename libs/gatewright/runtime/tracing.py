@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from opentelemetry import metrics, propagate, trace
 
-from gatewright.model.redact import redact, redact_urls
+from gatewright.model.privacy.redact import redact, redact_urls
 from gatewright.runtime import VERSION
 
 _tracer = trace.get_tracer("gatewright")

@@ -8,9 +8,9 @@ from gatewright.cli import rollouts
 from gatewright.cli.clients.site import Site
 from gatewright.cli.terminal import note
 from gatewright.installer.api import ChartReader, Context, Reader, clear_rollout_away, is_back, paused_deployments
+from gatewright.model.api.rollout import Rollout
 from gatewright.model.errors import GatewrightError
 from gatewright.model.objects import place_of
-from gatewright.model.rollout import Rollout
 
 _CAUSE = "an admin aborted it"
 _UNANSWERED = "Waiting for the installer."

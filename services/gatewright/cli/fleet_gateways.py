@@ -14,10 +14,10 @@ from gatewright.health.reading import Reader
 from gatewright.kube.errors import Forbidden
 from gatewright.model.errors import GatewrightError
 from gatewright.model.fields import CamelModel
-from gatewright.model.health import GatewayHealth
-from gatewright.model.kinds import INSTALLATION
+from gatewright.model.messages.health import GatewayHealth
 from gatewright.model.objects import Json, name_of
-from gatewright.model.redact import redact
+from gatewright.model.privacy.redact import redact
+from gatewright.model.registry.kinds import INSTALLATION
 from gatewright.model.tasks import stop, wait_up_to
 from gatewright.runtime.hosted import secret_name
 

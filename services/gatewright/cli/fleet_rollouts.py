@@ -13,11 +13,11 @@ from gatewright.console.fleets import fleet_view
 from gatewright.console.shapes import FleetView
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Conflict
+from gatewright.model.api.fleet import ABORTED_ANNOTATION, APPROVED_ANNOTATION, approvals_of, fleet_status_of
 from gatewright.model.errors import GatewrightError
-from gatewright.model.fleet import ABORTED_ANNOTATION, APPROVED_ANNOTATION, approvals_of, fleet_status_of
-from gatewright.model.kinds import FLEET
 from gatewright.model.names import RESUME_ANNOTATION
 from gatewright.model.objects import Json, dig, merge, name_of, resource_version_of
+from gatewright.model.registry.kinds import FLEET
 
 POLL_SECONDS = 0.5
 

@@ -9,12 +9,12 @@ from gatewright.cli.terminal import safe
 from gatewright.installer.api import clear_rollout_away
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Conflict, KubeError
-from gatewright.model.admission import ADMISSION_ROLE
-from gatewright.model.claim import claim_on
+from gatewright.model.api.admission import ADMISSION_ROLE
+from gatewright.model.api.claim import claim_on
+from gatewright.model.api.inheritance import effective
+from gatewright.model.api.rollout import read_rollout
 from gatewright.model.conditions import CLASS_CONDITIONS, condition, merge_conditions
 from gatewright.model.errors import GatewrightError
-from gatewright.model.inheritance import effective
-from gatewright.model.kinds import FLEET, GATEWAY, GATEWAY_CLASS, INSTALLATION
 from gatewright.model.names import CLAIM_ANNOTATION, OWN_PREFIX, ROLE_LABEL, Names
 from gatewright.model.objects import (
     Json,
@@ -30,7 +30,7 @@ from gatewright.model.objects import (
     timestamp,
     uid_of,
 )
-from gatewright.model.rollout import read_rollout
+from gatewright.model.registry.kinds import FLEET, GATEWAY, GATEWAY_CLASS, INSTALLATION
 from gatewright.model.settings import Settings
 from gatewright.runtime.cluster import claimed_id, cluster_id
 from gatewright.runtime.hosted import hosted_access, secret_name

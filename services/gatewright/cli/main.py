@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from gatewright.model.errors import GatewrightError
-from gatewright.model.redact import printable, redact
+from gatewright.model.privacy.redact import printable, redact
 
 # Each is a module of `commands`.
 COMMANDS = {

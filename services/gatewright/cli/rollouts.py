@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager, suppress
 from gatewright.cli.clients.site import Address, Site, enter, hide_values_of, open_management
 from gatewright.cli.suspension import annotate, try_again
 from gatewright.kube.errors import Conflict
+from gatewright.model.api.rollout import Rollout, read_rollout, rollout_config_map
 from gatewright.model.errors import GatewrightError
 from gatewright.model.names import RESTART_ANNOTATION
 from gatewright.model.objects import resource_version_of, timestamp
-from gatewright.model.rollout import Rollout, read_rollout, rollout_config_map
 
 _ATTEMPTS = 20
 

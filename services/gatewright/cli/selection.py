@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from gatewright.kube.client import Kube
+from gatewright.model.api.fleet import FleetSpec
+from gatewright.model.api.installation import InvalidSpec
+from gatewright.model.api.membership import Membership, wave_of
 from gatewright.model.errors import GatewrightError
-from gatewright.model.fleet import FleetSpec
-from gatewright.model.installation import InvalidSpec
-from gatewright.model.kinds import FLEET, INSTALLATION
-from gatewright.model.membership import Membership, wave_of
+from gatewright.model.formats.selectors import SelectorError, parse_selector
 from gatewright.model.objects import Json, labels_of, name_of
-from gatewright.model.selectors import SelectorError, parse_selector
+from gatewright.model.registry.kinds import FLEET, INSTALLATION
 from gatewright.model.wording import listed
 
 APPLY_CRDS = "Run `kubectl apply --server-side -f helm/gatewright/crds/`."

@@ -6,11 +6,11 @@ from contextlib import suppress
 
 from gatewright.cli.clients.site import Address, Site, open_management
 from gatewright.kube.errors import Conflict
+from gatewright.model.api.inheritance import effective
 from gatewright.model.errors import GatewrightError
-from gatewright.model.inheritance import effective
-from gatewright.model.kinds import GATEWAY_CLASS, INSTALLATION
 from gatewright.model.names import RESUME_ANNOTATION
 from gatewright.model.objects import Json, Ref, dig, is_deleting, merge, oldest_first, timestamp, uid_of
+from gatewright.model.registry.kinds import GATEWAY_CLASS, INSTALLATION
 from gatewright.runtime.hosted import secret_name
 
 

@@ -8,7 +8,7 @@ from collections.abc import Coroutine, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from gatewright.model.errors import GatewrightError
-from gatewright.model.redact import redact, redact_tree, redact_urls
+from gatewright.model.privacy.redact import redact, redact_tree, redact_urls
 
 T = TypeVar("T")
 
@@ -65,7 +65,7 @@ def table(rows: Iterable[Sequence[str | Cell]], header: Sequence[str] = (), inde
 
 def print_data(data: Any, output: str) -> None:
     """JSON or YAML, without passwords."""
-    from gatewright.model.yamltext import dump
+    from gatewright.model.formats.yamltext import dump
 
     clean = redact_tree(data)
     print(json.dumps(clean, indent=2) if output == "json" else dump(clean).removesuffix("\n"), flush=True)
@@ -85,6 +85,6 @@ def note(text: str) -> None:
 
 def print_manifest(objects: Iterable[Any]) -> None:
     """Prints YAML for `kubectl apply`, so nothing is redacted."""
-    from gatewright.model.yamltext import dump
+    from gatewright.model.formats.yamltext import dump
 
     print("---\n".join(map(dump, objects)), end="", flush=True)

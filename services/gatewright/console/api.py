@@ -25,10 +25,10 @@ from gatewright.console.shapes import (
 )
 from gatewright.console.views import Views
 from gatewright.health.why.target import BadTarget
-from gatewright.model.endpoints import EndpointPage, EndpointQuery
 from gatewright.model.errors import GatewrightError
-from gatewright.model.health import Explanation, GatewayPage, GatewayQuery, WhyQuery
-from gatewright.model.schema_file import SchemaChunk, SchemaKeepsChanging, SchemaRequest, read_whole
+from gatewright.model.messages.endpoints import EndpointPage, EndpointQuery
+from gatewright.model.messages.health import Explanation, GatewayPage, GatewayQuery, WhyQuery
+from gatewright.model.messages.schema_file import SchemaChunk, SchemaKeepsChanging, SchemaRequest, read_whole
 
 MAX_STREAMS = 64
 

@@ -18,7 +18,7 @@ from gatewright.console.shapes import (
     WatchView,
 )
 from gatewright.console.state import OPERANDS, SHOWN, FleetState
-from gatewright.model import kinds
+from gatewright.model.api.inheritance import fleet_of
 from gatewright.model.conditions import (
     CRDS_READY,
     DEFAULTS_APPLIED,
@@ -28,12 +28,12 @@ from gatewright.model.conditions import (
     UNDER_WAY,
     Condition,
 )
-from gatewright.model.inheritance import fleet_of
-from gatewright.model.kind import Kind
+from gatewright.model.messages.reports import Report
+from gatewright.model.messages.snapshot import Snapshot
 from gatewright.model.names import Names
 from gatewright.model.objects import Json, dig, is_deleting, name_of
-from gatewright.model.reports import Report
-from gatewright.model.snapshot import Snapshot
+from gatewright.model.registry import kinds
+from gatewright.model.registry.kind import Kind
 
 _CLOCK_SLACK_SECONDS = 2
 _NOTHING_TO_DO = "NoGatewayClass"

@@ -15,11 +15,11 @@ from gatewright.bus.bus import Bus
 from gatewright.bus.history import GAP
 from gatewright.bus.reader import Stored
 from gatewright.console.shapes import HistoryItem, HistoryPage, ObjectName
-from gatewright.model.events import Envelope
 from gatewright.model.fields import CamelModel
-from gatewright.model.kinds import KINDS
+from gatewright.model.messages.events import Envelope
+from gatewright.model.messages.reports import HistoryEntry
 from gatewright.model.objects import Ref
-from gatewright.model.reports import HistoryEntry
+from gatewright.model.registry.kinds import KINDS
 
 MAX_LIMIT = 5000
 

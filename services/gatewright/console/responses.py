@@ -7,7 +7,7 @@ from fastapi import Response
 from pydantic import BaseModel
 
 from gatewright.console.shapes import ErrorBody
-from gatewright.model.redact import redact_tree
+from gatewright.model.privacy.redact import redact_tree
 
 
 def encoded(body: BaseModel | None) -> bytes:

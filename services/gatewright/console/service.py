@@ -10,9 +10,9 @@ from gatewright.console.middleware import AuthMiddleware
 from gatewright.console.page_files import mount_page
 from gatewright.console.state import SHOWN
 from gatewright.console.views import Views
-from gatewright.model.kind import GROUPS
+from gatewright.model.messages.snapshot import Delta
+from gatewright.model.registry.kind import GROUPS
 from gatewright.model.settings import Settings
-from gatewright.model.snapshot import Delta
 from gatewright.runtime.mirror import Cause
 from gatewright.runtime.service import Service
 

@@ -4,12 +4,12 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, computed_field
 
+from gatewright.model.api.rollout import Progress
 from gatewright.model.errors import GatewrightError
-from gatewright.model.events import SyncState
 from gatewright.model.fields import CamelModel
-from gatewright.model.health import GatewaysReport
-from gatewright.model.reports import IstiodHealth
-from gatewright.model.rollout import Progress
+from gatewright.model.messages.events import SyncState
+from gatewright.model.messages.health import GatewaysReport
+from gatewright.model.messages.reports import IstiodHealth
 
 ClusterState = Literal["Ready", "Progressing", "Blocked", "Suspended", "Idle", "Unknown"]
 FleetProgress = Literal["Ready", "Progressing", "Failed", "Unknown"]

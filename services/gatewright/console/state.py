@@ -9,10 +9,10 @@ from gatewright.bus import subjects
 from gatewright.bus.bus import Bus
 from gatewright.bus.errors import BusError
 from gatewright.bus.reader import Stored
-from gatewright.model.kind import Kind
-from gatewright.model.kinds import FLEET, GATEWAY, GATEWAY_CLASS, INSTALLATION, NETWORK_POLICY, RELEASE_KINDS
-from gatewright.model.reports import Member
-from gatewright.model.snapshot import Snapshot, Sync
+from gatewright.model.messages.reports import Member
+from gatewright.model.messages.snapshot import Snapshot, Sync
+from gatewright.model.registry.kind import Kind
+from gatewright.model.registry.kinds import FLEET, GATEWAY, GATEWAY_CLASS, INSTALLATION, NETWORK_POLICY, RELEASE_KINDS
 from gatewright.model.tasks import first_of
 from gatewright.runtime.mirror import Mirror
 from gatewright.runtime.reports import Reports

@@ -26,16 +26,16 @@ from gatewright.console.shapes import (
 )
 from gatewright.console.state import FleetState
 from gatewright.health.why.target import parse_target
-from gatewright.model.endpoints import EndpointPage, EndpointQuery
-from gatewright.model.health import WHY_SECONDS, Explanation, GatewayPage, GatewayQuery, WhyQuery
-from gatewright.model.kind import GROUPS
-from gatewright.model.kinds import FLEET, INSTALLATION, KINDS
+from gatewright.model.api.rollout import is_marked
+from gatewright.model.messages.endpoints import EndpointPage, EndpointQuery
+from gatewright.model.messages.health import WHY_SECONDS, Explanation, GatewayPage, GatewayQuery, WhyQuery
+from gatewright.model.messages.schema_file import SchemaChunk, SchemaRequest
 from gatewright.model.names import ROLLOUT_ANNOTATION, Names
 from gatewright.model.objects import Json, dig, labels_of, merge, timestamp
-from gatewright.model.places import LABELLED_KINDS, is_safe_label
-from gatewright.model.redact import MASK
-from gatewright.model.rollout import is_marked
-from gatewright.model.schema_file import SchemaChunk, SchemaRequest
+from gatewright.model.privacy.places import LABELLED_KINDS, is_safe_label
+from gatewright.model.privacy.redact import MASK
+from gatewright.model.registry.kind import GROUPS
+from gatewright.model.registry.kinds import FLEET, INSTALLATION, KINDS
 from gatewright.model.settings import Settings
 from gatewright.model.tasks import wait_up_to
 from gatewright.runtime.mirror import Mirror

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from gatewright.model.endpoints import ANNOTATION_PREFIXES
+from gatewright.model.messages.endpoints import ANNOTATION_PREFIXES
 
 _READ = frozenset(
     {

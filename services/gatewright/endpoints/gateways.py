@@ -12,8 +12,8 @@ from gatewright.bus.errors import BusError, LeaseLost
 from gatewright.bus.leases import Lease
 from gatewright.endpoints.slices import run_in_slices
 from gatewright.health.board import KINDS, Board
-from gatewright.model.health import GatewayPage, GatewayQuery, GatewaysReport
-from gatewright.model.snapshot import Delta
+from gatewright.model.messages.health import GatewayPage, GatewayQuery, GatewaysReport
+from gatewright.model.messages.snapshot import Delta
 from gatewright.model.tasks import first_of, wait_up_to
 from gatewright.runtime.cluster import Cluster
 from gatewright.runtime.metrics import Gauge, Reading

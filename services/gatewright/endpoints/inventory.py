@@ -17,10 +17,10 @@ from gatewright.endpoints.reading import Reading
 from gatewright.endpoints.records import Record, canonical
 from gatewright.endpoints.resolvers import RESOLVERS
 from gatewright.endpoints.sources.parents import Silence, parents_of, silence_of
-from gatewright.model.endpoints import EndpointSettings
-from gatewright.model.events import Key
+from gatewright.model.formats.selectors import parse_selector
+from gatewright.model.messages.endpoints import EndpointSettings
+from gatewright.model.messages.events import Key
 from gatewright.model.objects import Json, labels_of
-from gatewright.model.selectors import parse_selector
 
 # What Python raises when a field has another type than its API promises.
 _MALFORMED = (AttributeError, KeyError, TypeError, ValueError)

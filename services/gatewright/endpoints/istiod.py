@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 from gatewright.endpoints.lookup import Istiod
 from gatewright.health.tags import DEFAULT_VALIDATOR, selects_ours
+from gatewright.model.api.installation import InvalidSpec, spec_of
 from gatewright.model.gates import Gate, is_on
-from gatewright.model.installation import InvalidSpec, spec_of
-from gatewright.model.kinds import DEFAULT_TAG_SERVICE, DEFAULT_TAG_WEBHOOK, ISTIO_VALIDATOR
+from gatewright.model.istio.other_istiods import default_tag_holder
+from gatewright.model.messages.snapshot import Snapshot
 from gatewright.model.names import Names
 from gatewright.model.objects import Json, text_at
-from gatewright.model.other_istiods import default_tag_holder
-from gatewright.model.snapshot import Snapshot
+from gatewright.model.registry.kinds import DEFAULT_TAG_SERVICE, DEFAULT_TAG_WEBHOOK, ISTIO_VALIDATOR
 
 
 def our_istiod(names: Names, gates: Mapping[str, bool], installation: Json | None, snapshot: Snapshot) -> Istiod:

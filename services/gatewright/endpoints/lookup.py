@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from gatewright.endpoints.limits import Refused
-from gatewright.model.events import Key
-from gatewright.model.health_kinds import LISTENER_SET
-from gatewright.model.kind import Kind
-from gatewright.model.kinds import GATEWAY, GATEWAY_CLASS, NAMESPACE
+from gatewright.model.messages.events import Key
 from gatewright.model.objects import Json, dig, labels_of, name_of
-from gatewright.model.route_kinds import ENDPOINT_SLICE, INGRESS, ISTIO_GATEWAY, NODE_ADDRESSES, SERVICE
+from gatewright.model.registry.health_kinds import LISTENER_SET
+from gatewright.model.registry.kind import Kind
+from gatewright.model.registry.kinds import GATEWAY, GATEWAY_CLASS, NAMESPACE
+from gatewright.model.registry.route_kinds import ENDPOINT_SLICE, INGRESS, ISTIO_GATEWAY, NODE_ADDRESSES, SERVICE
 
 # A kind's key, then whatever narrows the search. Objects are filed under these, and readers remembered by them.
 Shelf = tuple[str, ...]

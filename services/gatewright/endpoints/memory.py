@@ -14,7 +14,7 @@ from gatewright.bus.leases import Lease
 from gatewright.bus.link import Link
 from gatewright.bus.reader import Stored
 from gatewright.endpoints.inventory import Inventory
-from gatewright.model.endpoints import Holders
+from gatewright.model.messages.endpoints import Holders
 
 log = structlog.get_logger()
 

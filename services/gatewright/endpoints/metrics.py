@@ -7,7 +7,7 @@ from typing import get_args
 
 from gatewright.endpoints.resolvers import RESOLVERS
 from gatewright.endpoints.tracker import Tracker
-from gatewright.model.endpoints import StatuslessReason
+from gatewright.model.messages.endpoints import StatuslessReason
 from gatewright.runtime.metrics import Gauge, Reading
 
 

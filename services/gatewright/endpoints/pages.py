@@ -15,7 +15,8 @@ from gatewright.endpoints.limits import MAX_ENTRY_BYTES
 from gatewright.endpoints.reading import shortened
 from gatewright.endpoints.resolvers import RESOLVERS
 from gatewright.endpoints.tracker import Tracker, sources_ready
-from gatewright.model.endpoints import (
+from gatewright.model.formats.selectors import parse_selector
+from gatewright.model.messages.endpoints import (
     MAX_LISTED,
     Claim,
     EndpointPage,
@@ -29,7 +30,6 @@ from gatewright.model.endpoints import (
     decode_cursor,
     encode_cursor,
 )
-from gatewright.model.selectors import parse_selector
 
 Remark = TypeVar("Remark", bound=BaseModel)
 

@@ -17,8 +17,8 @@ from gatewright.endpoints.limits import (
     require_within,
 )
 from gatewright.endpoints.records import MAX_TTL, Record, by_type, canonical, classify, is_host_name, parse_ttl
-from gatewright.model.endpoints import ANNOTATION_PREFIXES
-from gatewright.model.redact import redact
+from gatewright.model.messages.endpoints import ANNOTATION_PREFIXES
+from gatewright.model.privacy.redact import redact
 
 _BAD_TARGETS_NAMED = 10
 _CHARACTERS_IN_A_STEP = 100

@@ -10,10 +10,10 @@ from gatewright.endpoints.lookup import Lookup
 from gatewright.endpoints.reading import Reading, annotation, mapping_at, quoted
 from gatewright.endpoints.records import Record
 from gatewright.endpoints.sources import core, declared, istio, routes
-from gatewright.model import route_kinds as kinds
-from gatewright.model.health_kinds import LISTENER_SET
-from gatewright.model.kind import Kind
-from gatewright.model.kinds import GATEWAY, GATEWAY_CLASS, NAMESPACE
+from gatewright.model.registry import route_kinds as kinds
+from gatewright.model.registry.health_kinds import LISTENER_SET
+from gatewright.model.registry.kind import Kind
+from gatewright.model.registry.kinds import GATEWAY, GATEWAY_CLASS, NAMESPACE
 
 _UNREAD_NAMED = 10
 

@@ -21,11 +21,11 @@ from gatewright.endpoints.resolvers import INPUT_KINDS
 from gatewright.endpoints.slices import run_in_slices
 from gatewright.endpoints.tracker import Tracker
 from gatewright.health import board
-from gatewright.model import other_istiods
-from gatewright.model.endpoints import EndpointPage, EndpointQuery, SourceStatus
-from gatewright.model.kinds import is_only_health
+from gatewright.model.istio import other_istiods
+from gatewright.model.messages.endpoints import EndpointPage, EndpointQuery, SourceStatus
+from gatewright.model.messages.snapshot import Delta
+from gatewright.model.registry.kinds import is_only_health
 from gatewright.model.settings import Settings
-from gatewright.model.snapshot import Delta
 from gatewright.model.tasks import first_of, wait_up_to
 from gatewright.runtime.cluster import Cluster
 from gatewright.runtime.mirror import Cause

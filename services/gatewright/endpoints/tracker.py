@@ -7,10 +7,10 @@ from gatewright.endpoints.entries import Source
 from gatewright.endpoints.inventory import Inventory
 from gatewright.endpoints.reading import shortened
 from gatewright.endpoints.resolvers import INPUT_KINDS, RESOLVERS, Resolver
-from gatewright.model.endpoints import SourcesReady, SourceStatus
-from gatewright.model.events import Key
-from gatewright.model.kind import Kind
-from gatewright.model.snapshot import Delta, Snapshot, Sync
+from gatewright.model.messages.endpoints import SourcesReady, SourceStatus
+from gatewright.model.messages.events import Key
+from gatewright.model.messages.snapshot import Delta, Snapshot, Sync
+from gatewright.model.registry.kind import Kind
 
 _INPUTS = tuple(kind.key for kind in INPUT_KINDS)
 

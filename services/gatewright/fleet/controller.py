@@ -12,14 +12,14 @@ from gatewright.fleet.members import inherited_by
 from gatewright.fleet.plan import Facts, Handover, Plan, plan
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Forbidden, Invalid
+from gatewright.model.api.fleet import fleet_status_of
+from gatewright.model.api.membership import Membership
 from gatewright.model.conditions import Condition, merge_conditions
-from gatewright.model.fleet import fleet_status_of
-from gatewright.model.kinds import INSTALLATION
-from gatewright.model.membership import Membership
 from gatewright.model.names import RESUME_ANNOTATION
 from gatewright.model.objects import Json, Ref, annotations_of, dig, generation_of, name_of, timestamp
-from gatewright.model.private import private_in
-from gatewright.model.redact import OF_THE_CLUSTER
+from gatewright.model.privacy.private import private_in
+from gatewright.model.privacy.redact import OF_THE_CLUSTER
+from gatewright.model.registry.kinds import INSTALLATION
 
 log = structlog.get_logger()
 

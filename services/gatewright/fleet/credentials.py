@@ -19,8 +19,8 @@ from gatewright.kube.access import Access
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import AccessError, Conflict, KubeError, NotFound
 from gatewright.model.conditions import Condition, condition, merge_conditions
-from gatewright.model.kinds import INSTALLATION, SOURCE_SECRET
 from gatewright.model.objects import Json, Ref, dig, generation_of, name_of, resource_version_of, timestamp
+from gatewright.model.registry.kinds import INSTALLATION, SOURCE_SECRET
 from gatewright.model.settings import Settings
 from gatewright.model.tasks import for_each, wait_up_to
 from gatewright.runtime import metrics

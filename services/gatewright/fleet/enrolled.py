@@ -4,10 +4,9 @@ from contextlib import suppress
 
 import orjson
 
-from gatewright.model.fleet import FleetSpec
-from gatewright.model.inheritance import awaiting
-from gatewright.model.kinds import INSTALLATION, SOURCE_SECRET
-from gatewright.model.membership import Membership
+from gatewright.model.api.fleet import FleetSpec
+from gatewright.model.api.inheritance import awaiting
+from gatewright.model.api.membership import Membership
 from gatewright.model.names import INSTANCE_LABEL, OWN_PREFIX, ROLE_LABEL
 from gatewright.model.objects import (
     Json,
@@ -19,6 +18,7 @@ from gatewright.model.objects import (
     resource_version_of,
     uid_of,
 )
+from gatewright.model.registry.kinds import INSTALLATION, SOURCE_SECRET
 
 KEY = "value"  # Cluster API's
 _SOURCE = OWN_PREFIX + "enrolled-from"

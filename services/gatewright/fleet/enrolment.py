@@ -15,13 +15,13 @@ from gatewright.fleet.sources import ClusterApi
 from gatewright.fleet.summary import ENROLLED
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Conflict, Forbidden, Invalid, NotFound
+from gatewright.model.api.fleet import ClusterApiSource, FleetSpec
+from gatewright.model.api.membership import Membership
 from gatewright.model.conditions import Condition, condition
-from gatewright.model.fleet import ClusterApiSource, FleetSpec
-from gatewright.model.kinds import INSTALLATION, SOURCE_SECRET
-from gatewright.model.membership import Membership
+from gatewright.model.messages.snapshot import Snapshot
 from gatewright.model.objects import Json, Ref, dig, is_deleting, labels_of, name_of, namespace_of, place_of, uid_of
+from gatewright.model.registry.kinds import INSTALLATION, SOURCE_SECRET
 from gatewright.model.settings import Settings
-from gatewright.model.snapshot import Snapshot
 from gatewright.model.tasks import stop
 from gatewright.model.wording import listed
 from gatewright.runtime.service import supervise

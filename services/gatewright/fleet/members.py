@@ -3,9 +3,9 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
+from gatewright.model.api.fleet import ClusterState, Revision, Wave
+from gatewright.model.api.installation import Inherited
 from gatewright.model.conditions import GATEWAYS_READY, OTHER_CONTROLLER
-from gatewright.model.fleet import ClusterState, Revision, Wave
-from gatewright.model.installation import Inherited
 from gatewright.model.objects import Json, condition_of, dig, generation_of, name_of, parse_timestamp
 
 _NOTHING_TO_UPGRADE = ("NoGatewayClass", "GatewayApiMissing")

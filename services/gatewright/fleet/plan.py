@@ -7,12 +7,12 @@ from gatewright.fleet import summary
 from gatewright.fleet.members import Member, has_gateways_down, is_new, judge
 from gatewright.fleet.rollout import current_rollout, next_rollout
 from gatewright.fleet.waves import Course, Progress, advance
+from gatewright.model.api.fleet import ClusterStatus, FleetRollout, FleetStatus, Revision, approvals_of, fleet_status_of
+from gatewright.model.api.installation import Inherited, InvalidSpec
+from gatewright.model.api.membership import Membership, wave_of
 from gatewright.model.conditions import Condition
-from gatewright.model.fleet import ClusterStatus, FleetRollout, FleetStatus, Revision, approvals_of, fleet_status_of
-from gatewright.model.installation import Inherited, InvalidSpec
-from gatewright.model.membership import Membership, wave_of
+from gatewright.model.istio.versions import VersionError
 from gatewright.model.objects import Json, name_of, timestamp
-from gatewright.model.versions import VersionError
 
 _MOST_FAILED, _MOST_LISTED, _LONGEST_MESSAGE = 50, 300, 600
 

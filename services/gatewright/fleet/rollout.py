@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from gatewright.model.fleet import ABORTED_ANNOTATION, FleetRollout, FleetStatus, Revision
+from gatewright.model.api.fleet import ABORTED_ANNOTATION, FleetRollout, FleetStatus, Revision
+from gatewright.model.istio.versions import is_exact, matches, normalize, resolve
 from gatewright.model.names import RESUME_ANNOTATION
 from gatewright.model.objects import Json, annotations_of, dig, digest, timestamp, uid_of
-from gatewright.model.versions import is_exact, matches, normalize, resolve
 
 _NO_TEMPLATE = Revision(revision=digest({}))
 

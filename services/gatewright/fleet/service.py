@@ -17,13 +17,13 @@ from gatewright.fleet.enrolment import Enrolment
 from gatewright.helm.store import ChartStore
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Conflict, KubeError, NotFound
-from gatewright.model.kinds import FLEET, INSTALLATION, SOURCE_SECRET
-from gatewright.model.membership import Membership
+from gatewright.model.api.membership import Membership
+from gatewright.model.messages.snapshot import Delta
 from gatewright.model.objects import condition_of, dig, labels_of, name_of
-from gatewright.model.private_settings import public_names
-from gatewright.model.redact import OF_THE_CLUSTER, Memory
+from gatewright.model.privacy.private_settings import public_names
+from gatewright.model.privacy.redact import OF_THE_CLUSTER, Memory
+from gatewright.model.registry.kinds import FLEET, INSTALLATION, SOURCE_SECRET
 from gatewright.model.settings import Settings
-from gatewright.model.snapshot import Delta
 from gatewright.model.tasks import first_of, wait_up_to
 from gatewright.runtime import metrics
 from gatewright.runtime.cluster import Cluster

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from gatewright.model.api.fleet import FleetStatus
 from gatewright.model.conditions import Condition, condition
-from gatewright.model.fleet import FleetStatus
 from gatewright.model.wording import listed
 
 OVERLAPPING, ENROLLED = "Overlapping", "Enrolled"

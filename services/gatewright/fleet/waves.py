@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from gatewright.fleet.members import Member, is_well
-from gatewright.model.fleet import FleetRollout, FleetSpec, Wave, WaveState, WaveStatus
+from gatewright.model.api.fleet import FleetRollout, FleetSpec, Wave, WaveState, WaveStatus
 from gatewright.model.objects import parse_timestamp, timestamp
 from gatewright.model.wording import listed
 

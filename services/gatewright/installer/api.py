@@ -62,8 +62,8 @@ from gatewright.installer.steps import (
     WriteCrd,
     key_of,
 )
+from gatewright.model.api.installation import InvalidSpec
 from gatewright.model.errors import GatewrightError
-from gatewright.model.installation import InvalidSpec
 from gatewright.model.names import Names
 from gatewright.model.objects import Json
 from gatewright.model.settings import Settings

@@ -9,8 +9,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from gatewright.installer.observed import Watched
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Forbidden
-from gatewright.model.kind import Kind
 from gatewright.model.objects import Json, Ref, resource_version_of
+from gatewright.model.registry.kind import Kind
 from gatewright.model.tasks import for_each
 
 T = TypeVar("T")

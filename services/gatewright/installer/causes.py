@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from gatewright.installer.ensure import OUR_MANAGERS
 from gatewright.installer.steps import ObjectStep, Step
-from gatewright.model.kinds import BY_KEY, CRD, GATEWAY, GATEWAY_CLASS, INSTALLATION, NAMESPACE
+from gatewright.model.messages.snapshot import Delta
 from gatewright.model.names import CLAIM_ANNOTATION, Names
 from gatewright.model.objects import Json, Ref, annotations_of
-from gatewright.model.snapshot import Delta
+from gatewright.model.registry.kinds import BY_KEY, CRD, GATEWAY, GATEWAY_CLASS, INSTALLATION, NAMESPACE
 from gatewright.runtime.mirror import Cause
 
 _MEMORY = 1000

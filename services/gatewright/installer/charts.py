@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gatewright.helm.store import Chart, ChartStore
+from gatewright.model.istio.release import CrdSummary
 from gatewright.model.objects import Json
-from gatewright.model.release import CrdSummary
 
 
 @dataclass(frozen=True)

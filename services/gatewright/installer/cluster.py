@@ -31,9 +31,9 @@ from gatewright.installer.rivals import Claims
 from gatewright.installer.rollout.controller import Rollouts
 from gatewright.kube.client import Kube
 from gatewright.model.errors import GatewrightError
-from gatewright.model.health import WHY_SECONDS, Explanation, WhyQuery
+from gatewright.model.messages.health import WHY_SECONDS, Explanation, WhyQuery
+from gatewright.model.messages.snapshot import Delta
 from gatewright.model.settings import Settings
-from gatewright.model.snapshot import Delta
 from gatewright.model.tasks import first_of
 from gatewright.runtime.cluster import Cluster
 from gatewright.runtime.mirror import Cause

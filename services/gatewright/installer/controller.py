@@ -14,15 +14,15 @@ from gatewright.installer.steps import Step
 from gatewright.installer.usage import class_of
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Conflict, NotFound
-from gatewright.model.inheritance import effective
-from gatewright.model.installation import InstallationSpec
-from gatewright.model.kind import Kind
-from gatewright.model.kinds import GATEWAY, GATEWAY_CLASS, INSTALLATION
+from gatewright.model.api.inheritance import effective
+from gatewright.model.api.installation import InstallationSpec
+from gatewright.model.istio.versions import OLDEST_KUBERNETES, leading_minor
+from gatewright.model.messages.snapshot import Delta
 from gatewright.model.names import Names
 from gatewright.model.objects import Json, Ref, generation_of, uid_of
+from gatewright.model.registry.kind import Kind
+from gatewright.model.registry.kinds import GATEWAY, GATEWAY_CLASS, INSTALLATION
 from gatewright.model.settings import Settings
-from gatewright.model.snapshot import Delta
-from gatewright.model.versions import OLDEST_KUBERNETES, leading_minor
 from gatewright.runtime.hosted import secret_name
 
 Inputs = TypeVar("Inputs", bound=Observed)

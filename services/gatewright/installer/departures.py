@@ -10,9 +10,9 @@ import structlog
 from gatewright.bus import subjects
 from gatewright.bus.bus import Bus
 from gatewright.bus.reader import Stored
-from gatewright.model.events import Marker
-from gatewright.model.kinds import INSTALLATION
-from gatewright.model.snapshot import MISSED_HEARTBEATS
+from gatewright.model.messages.events import Marker
+from gatewright.model.messages.snapshot import MISSED_HEARTBEATS
+from gatewright.model.registry.kinds import INSTALLATION
 from gatewright.model.tasks import wait_up_to
 from gatewright.runtime.cluster import Cluster
 

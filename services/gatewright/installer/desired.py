@@ -7,11 +7,11 @@ from functools import cached_property
 from gatewright.installer.kept_spec import is_kept
 from gatewright.installer.observed import Observed
 from gatewright.installer.usage import Usage
+from gatewright.model.api.installation import InstallationSpec, spec_of
 from gatewright.model.gates import Gate, is_on
-from gatewright.model.installation import InstallationSpec, spec_of
-from gatewright.model.kinds import GATEWAY_CLASS
 from gatewright.model.names import LABEL_VALUE_LIMIT, RESTART_ANNOTATION, RESUME_ANNOTATION, Names
 from gatewright.model.objects import Json, annotations_of, dig, is_deleting, name_of, oldest_first
+from gatewright.model.registry.kinds import GATEWAY_CLASS
 from gatewright.model.settings import Mode, Settings
 
 _CLASS_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")

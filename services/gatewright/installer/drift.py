@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from gatewright.model.formats.pointers import Path, parse_pointer, pointer, value_at
+from gatewright.model.formats.quantity import quantity
 from gatewright.model.objects import Json, dig, digest, last_writer
-from gatewright.model.pointers import Path, parse_pointer, pointer, value_at
-from gatewright.model.quantity import quantity
 
 # Lists that the API merges item by item, so that others may add items. It replaces every other list whole.
 _MERGE_KEYS = {

@@ -9,6 +9,7 @@ from gatewright.installer.observed import Observed
 from gatewright.installer.outcome import NOTHING, Outcome, do, warn
 from gatewright.installer.steps import Patch, Remove, Write
 from gatewright.model.errors import GatewrightError
+from gatewright.model.formats.pointers import parse_pointer
 from gatewright.model.names import RELEASE_ANNOTATION, RELEASE_NAMESPACE_ANNOTATION, Names
 from gatewright.model.objects import (
     Json,
@@ -21,7 +22,6 @@ from gatewright.model.objects import (
     resource_version_of,
     uid_of,
 )
-from gatewright.model.pointers import parse_pointer
 
 HELM_MANAGER = "helm"
 OUR_MANAGERS = (HELM_MANAGER, "gatewright-installer")

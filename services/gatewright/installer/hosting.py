@@ -14,7 +14,6 @@ from gatewright.installer.outcome import Problem
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import AccessError, ApiError, KubeError, Unreachable
 from gatewright.model.conditions import CLASS_CONDITIONS
-from gatewright.model.kinds import OPERAND_SECRET
 from gatewright.model.names import (
     CLUSTER_ID_ANNOTATION,
     INSTALLATION_FINALIZER,
@@ -33,6 +32,7 @@ from gatewright.model.objects import (
     parse_timestamp,
     timestamp,
 )
+from gatewright.model.registry.kinds import OPERAND_SECRET
 from gatewright.model.settings import Settings
 from gatewright.runtime.cluster import Cluster, claimed_id, cluster_id
 

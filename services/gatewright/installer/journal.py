@@ -16,9 +16,9 @@ from gatewright.installer.outcome import Problem
 from gatewright.installer.results import CRD_CREATED
 from gatewright.installer.steps import Deploy, ObjectStep, Patch, Step, TakeOver, Write
 from gatewright.model.conditions import CLASS_CONDITIONS, READY, UNDER_WAY, Condition
-from gatewright.model.kinds import GATEWAY, GATEWAY_CLASS
+from gatewright.model.messages.reports import HistoryEntry
 from gatewright.model.objects import Json, Ref, condition_of, digest, parse_timestamp, uid_of
-from gatewright.model.reports import HistoryEntry
+from gatewright.model.registry.kinds import GATEWAY, GATEWAY_CLASS
 from gatewright.runtime.metrics import REPAIRS, ROLLOUTS
 from gatewright.runtime.mirror import Cause
 from gatewright.runtime.tracing import current_traceparent

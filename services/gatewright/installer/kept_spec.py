@@ -4,10 +4,10 @@ from base64 import b64decode, b64encode
 
 import orjson
 
-from gatewright.model.installation import InvalidSpec
-from gatewright.model.kinds import INSTALLATION
+from gatewright.model.api.installation import InvalidSpec
 from gatewright.model.names import INSTANCE_LABEL, OWN_PREFIX, ROLE_LABEL, Names
 from gatewright.model.objects import Json, annotations_of, dig, generation_of, place_of, uid_of
+from gatewright.model.registry.kinds import INSTALLATION
 
 _SOURCE, _KEPT = OWN_PREFIX + "source", OWN_PREFIX + "kept"
 

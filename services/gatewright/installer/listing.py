@@ -9,10 +9,10 @@ from gatewright.installer.observed import Watched
 from gatewright.installer.steps import Scope
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Forbidden, NotFound
-from gatewright.model.events import Key
-from gatewright.model.kind import Kind
-from gatewright.model.kinds import GATEWAY, GATEWAY_CLASS, INSTALLATION
+from gatewright.model.messages.events import Key
 from gatewright.model.objects import Json, Ref, is_deleting, name_of, namespace_of
+from gatewright.model.registry.kind import Kind
+from gatewright.model.registry.kinds import GATEWAY, GATEWAY_CLASS, INSTALLATION
 
 
 async def list_kind(kube: Kube, bound: Kind) -> dict[Key, Json] | None:

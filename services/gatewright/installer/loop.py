@@ -22,12 +22,12 @@ from gatewright.installer.results import Incidents, NudgeRemains
 from gatewright.installer.rivals import ANSWER_SECONDS, Rival
 from gatewright.installer.steps import Deploy, Scope
 from gatewright.kube.errors import Conflict, Forbidden, KubeError, NotFound
-from gatewright.model.events import Key
-from gatewright.model.installation import InvalidSpec, spec_of
-from gatewright.model.kind import Kind
-from gatewright.model.kinds import ANY_ISTIOD, INGRESS_OPERATOR, INSTALLATION, SOURCE_SECRET
+from gatewright.model.api.installation import InvalidSpec, spec_of
+from gatewright.model.messages.events import Key
+from gatewright.model.messages.snapshot import Delta
 from gatewright.model.objects import Json
-from gatewright.model.snapshot import Delta
+from gatewright.model.registry.kind import Kind
+from gatewright.model.registry.kinds import ANY_ISTIOD, INGRESS_OPERATOR, INSTALLATION, SOURCE_SECRET
 from gatewright.model.tasks import first_of, wait_up_to
 from gatewright.runtime.cluster import Cluster
 from gatewright.runtime.hosted import secret_name

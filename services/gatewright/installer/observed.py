@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from gatewright.model.events import Key
-from gatewright.model.kind import Kind
-from gatewright.model.kinds import CONFIG_MAP
+from gatewright.model.istio.versions import OLDEST_KUBERNETES
+from gatewright.model.messages.events import Key
 from gatewright.model.names import Names
 from gatewright.model.objects import Json, Ref
-from gatewright.model.versions import OLDEST_KUBERNETES
+from gatewright.model.registry.kind import Kind
+from gatewright.model.registry.kinds import CONFIG_MAP
 
 Watched = Mapping[str, Mapping[Key, Json]]
 

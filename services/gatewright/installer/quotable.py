@@ -5,11 +5,11 @@ from typing import Any
 
 from gatewright.installer.control_plane.inputs import Inputs
 from gatewright.installer.observed import Observed
-from gatewright.model.kinds import PROXY
 from gatewright.model.objects import Json, dig
-from gatewright.model.private import private_in
-from gatewright.model.private_settings import public_names
-from gatewright.model.redact import OF_THE_CLUSTER, Memory
+from gatewright.model.privacy.private import private_in
+from gatewright.model.privacy.private_settings import public_names
+from gatewright.model.privacy.redact import OF_THE_CLUSTER, Memory
+from gatewright.model.registry.kinds import PROXY
 from gatewright.model.settings import Settings
 
 

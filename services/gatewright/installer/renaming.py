@@ -8,10 +8,10 @@ from typing import NamedTuple
 from gatewright.installer.desired import Desired
 from gatewright.installer.observed import Observed
 from gatewright.installer.outcome import Problem
-from gatewright.model.claim import claim_on
-from gatewright.model.kinds import ANY_ISTIOD, GATEWAY_CLASS
+from gatewright.model.api.claim import claim_on
 from gatewright.model.names import Names
 from gatewright.model.objects import Json, dig, name_of
+from gatewright.model.registry.kinds import ANY_ISTIOD, GATEWAY_CLASS
 
 
 class Renaming(NamedTuple):

@@ -17,6 +17,8 @@ from gatewright.installer.results import (
     Versions,
 )
 from gatewright.installer.steps import Deploy
+from gatewright.model.api.installation import RelatedResource
+from gatewright.model.api.rollout import Progress
 from gatewright.model.conditions import (
     DEFAULTS_APPLIED,
     DELETING,
@@ -28,10 +30,8 @@ from gatewright.model.conditions import (
     safe_message,
 )
 from gatewright.model.gates import unknown_gates
-from gatewright.model.installation import RelatedResource
+from gatewright.model.messages.reports import IstiodHealth, ObjectReport, Report
 from gatewright.model.objects import Json, Ref, dig, generation_of, name_of, uid_of
-from gatewright.model.reports import IstiodHealth, ObjectReport, Report
-from gatewright.model.rollout import Progress
 from gatewright.runtime.hosted import secret_name
 
 # These keep each message under the bus's limit.

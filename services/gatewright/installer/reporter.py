@@ -14,10 +14,10 @@ from gatewright.bus.leases import Lease
 from gatewright.installer.controller import Context
 from gatewright.installer.journal import Journal
 from gatewright.installer.report import Part, class_reports, cluster_report, installation_report, merged
+from gatewright.model.api.rollout import Progress
 from gatewright.model.conditions import Condition
-from gatewright.model.redact import redact_tree
-from gatewright.model.reports import ObjectReport, Report
-from gatewright.model.rollout import Progress
+from gatewright.model.messages.reports import ObjectReport, Report
+from gatewright.model.privacy.redact import redact_tree
 from gatewright.model.tasks import first_of, for_each, wait_up_to
 from gatewright.runtime.mirror import Cause
 from gatewright.runtime.tracing import current_traceparent

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from gatewright.installer.charts import ChartSummary
 from gatewright.installer.outcome import Problem
 from gatewright.installer.steps import Deploy, OverlayChange
+from gatewright.model.messages.reports import IstiodHealth
 from gatewright.model.objects import Ref
-from gatewright.model.reports import IstiodHealth
 
 VALUES_NEED_ATTENTION = "ValuesNeedAttention"
 CRD_CREATED = "CRDCreated"

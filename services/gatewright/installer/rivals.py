@@ -16,12 +16,12 @@ from gatewright.installer.outcome import Problem
 from gatewright.installer.renaming import renaming
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Forbidden, Invalid
-from gatewright.model.claim import Claim, claim_on, claimed_names
+from gatewright.model.api.claim import Claim, claim_on, claimed_names
 from gatewright.model.conditions import OTHER_CONTROLLER
 from gatewright.model.gates import Gate
-from gatewright.model.kinds import INGRESS_OPERATOR
 from gatewright.model.names import CLAIM_ANNOTATION, Names
 from gatewright.model.objects import Json, dig, is_deleting, name_of, place_of, resource_version_of
+from gatewright.model.registry.kinds import INGRESS_OPERATOR
 
 ANSWER_SECONDS = 5
 _RETRY_SECONDS = 30

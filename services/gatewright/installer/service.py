@@ -12,11 +12,11 @@ from gatewright.installer.charts import ChartReader
 from gatewright.installer.cluster import WATCHED, ClusterInstaller
 from gatewright.installer.departures import clear_departed
 from gatewright.model.errors import GatewrightError
-from gatewright.model.kinds import BY_KEY, INSTALLATION, SOURCE_SECRET
+from gatewright.model.istio.versions import for_a_new_install, resolve
+from gatewright.model.messages.snapshot import Delta
+from gatewright.model.registry.kinds import BY_KEY, INSTALLATION, SOURCE_SECRET
 from gatewright.model.settings import Settings
-from gatewright.model.snapshot import Delta
 from gatewright.model.tasks import first_of
-from gatewright.model.versions import for_a_new_install, resolve
 from gatewright.runtime import metrics
 from gatewright.runtime.cluster import Cluster, claimed_id
 from gatewright.runtime.mirror import Cause

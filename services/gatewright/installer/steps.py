@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gatewright.model.kind import Kind
-from gatewright.model.kinds import GATEWAY_CLASS, OVERLAID
+from gatewright.model.istio.release import Pin, Release
 from gatewright.model.objects import Json, Ref, dig, name_of, namespace_of
-from gatewright.model.release import Pin, Release
+from gatewright.model.registry.kind import Kind
+from gatewright.model.registry.kinds import GATEWAY_CLASS, OVERLAID
 
 HELM_KEY = "the Helm release"
 

@@ -6,8 +6,8 @@ They are looked at only on demand, so that many Gateways do not slow a repair do
 from collections.abc import Iterable, Iterator
 
 from gatewright.installer.observed import Observed
-from gatewright.model.kinds import GATEWAY, POD_ANNOTATIONS
 from gatewright.model.objects import Json, annotations_of, dig, name_of, place_of
+from gatewright.model.registry.kinds import GATEWAY, POD_ANNOTATIONS
 from gatewright.model.wording import listed
 
 _NAMED = 10

@@ -7,8 +7,8 @@ from pathlib import Path
 from gatewright.helm.pull import pull
 from gatewright.helm.store import ChartStore
 from gatewright.model.errors import GatewrightError
+from gatewright.model.istio.versions import for_a_new_install, is_exact, newest_match, normalize
 from gatewright.model.settings import Settings
-from gatewright.model.versions import for_a_new_install, is_exact, newest_match, normalize
 from gatewright.sandbox.sample import write_sample_store
 
 PULL_SECONDS = 10

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 
-from gatewright.model.kinds import GATEWAY, KINDS
+from gatewright.model.registry.kinds import GATEWAY, KINDS
 from gatewright.sandbox.api import Api, ApiError, Object
 from gatewright.sandbox.processes import START_SECONDS, StartError
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import orjson
 
+from gatewright.model.formats.strategic import patched
 from gatewright.model.names import CLASS_NAME_LABEL, GATEWAY_NAME_LABEL, MANAGED_LABEL, NAME_OVERRIDE
 from gatewright.model.objects import annotations_of, dig, name_of, namespace_of, uid_of
-from gatewright.model.strategic import patched
 from gatewright.sandbox.api import Object
 
 _ONLY_WITH_AN_OVERLAY = ("horizontalPodAutoscaler", "podDisruptionBudget")

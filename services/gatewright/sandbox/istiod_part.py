@@ -4,9 +4,9 @@ import time
 from contextlib import suppress
 
 from gatewright.model.conditions import condition, merge_conditions
+from gatewright.model.formats.yamltext import YamlError, load_one
 from gatewright.model.names import MANAGED_LABEL, REVISION_LABEL, Names
 from gatewright.model.objects import dig, generation_of, labels_of, name_of, namespace_of, place_of, timestamp, uid_of
-from gatewright.model.yamltext import YamlError, load_one
 from gatewright.sandbox.api import Api, ApiError, Object, Ref, ref
 from gatewright.sandbox.gateway_objects import deployment_name, gateway_objects
 

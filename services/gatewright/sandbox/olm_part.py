@@ -3,10 +3,10 @@
 import re
 import time
 
+from gatewright.model.formats.olm import CsvName, claim_label, compare_csvs
 from gatewright.model.names import INSTANCE_LABEL, REVISION_LABEL, Names
 from gatewright.model.objects import annotations_of, dig, digest, labels_of, name_of, place_of, timestamp, uid_of
-from gatewright.model.olm import CsvName, claim_label, compare_csvs
-from gatewright.model.olm_kinds import CATALOG_SOURCE, OPERATOR_GROUP
+from gatewright.model.registry.olm_kinds import CATALOG_SOURCE, OPERATOR_GROUP
 from gatewright.model.settings import Settings
 from gatewright.sandbox.actors import make_namespace
 from gatewright.sandbox.api import Api, ApiError, Object, ref

@@ -6,9 +6,9 @@ A pod whose image has `exits` in its name crashes. Every route leads to port 80 
 import time
 
 from gatewright.health.judge import is_hidden
+from gatewright.model.formats.yamltext import load_one
 from gatewright.model.names import GATEWAY_NAME_LABEL, Names
 from gatewright.model.objects import dig, labels_of, list_at, name_of, namespace_of, parse_timestamp, timestamp
-from gatewright.model.yamltext import load_one
 from gatewright.sandbox.api import Api, Object
 
 _GATEWAY_API = "gateway.networking.k8s.io/v1"

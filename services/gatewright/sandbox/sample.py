@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from gatewright.helm.staging import staged_entry
-from gatewright.model.versions import normalize, sort_key
+from gatewright.model.istio.versions import normalize, sort_key
 
 _SOURCE = Path(__file__).with_name("sample_chart")
 _PLACEHOLDER = "0.0.0-sample"

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from gatewright.model.redact import printable
+from gatewright.model.privacy.redact import printable
 
 _COLOURS = {"you": "bright_blue", "sandbox": "magenta", "installer": "cyan", "status": "cyan", "OLM (played)": "yellow"}
 _WHO_WIDTH = 12

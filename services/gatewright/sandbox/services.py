@@ -6,7 +6,7 @@ import sysconfig
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from gatewright.model.rights import RIGHTS
+from gatewright.model.registry.rights import RIGHTS
 from gatewright.sandbox import tools
 from gatewright.sandbox.loopback import answers
 from gatewright.sandbox.processes import Process, free_port, wait_until_up

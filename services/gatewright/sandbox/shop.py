@@ -3,8 +3,8 @@
 import time
 
 from gatewright.model.conditions import condition
-from gatewright.model.kinds import INSTALLATION
 from gatewright.model.objects import timestamp
+from gatewright.model.registry.kinds import INSTALLATION
 from gatewright.sandbox.api import Object, Ref
 
 NAMESPACE, HOST = "shop", "shop.example.com"

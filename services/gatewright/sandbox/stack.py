@@ -9,7 +9,7 @@ from pathlib import Path
 
 import orjson
 
-from gatewright.model.crds import own_crds
+from gatewright.model.api.crds import own_crds
 from gatewright.model.settings import Settings
 from gatewright.sandbox import olm_part, tools
 from gatewright.sandbox.actors import make_namespace

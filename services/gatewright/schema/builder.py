@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from gatewright.kube.client import Kube
 from gatewright.model.errors import GatewrightError
-from gatewright.model.kinds import CRD
+from gatewright.model.messages.schema_file import SchemaChanged
 from gatewright.model.objects import condition_of, dig, is_deleting
-from gatewright.model.schema_file import SchemaChanged
+from gatewright.model.registry.kinds import CRD
 from gatewright.schema.definitions import Definitions, merge, render
 from gatewright.schema.discovery import (
     DISCOVERY_ACCEPT,

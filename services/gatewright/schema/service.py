@@ -12,11 +12,11 @@ from gatewright.bus import subjects
 from gatewright.bus.bus import Bus
 from gatewright.bus.leases import Lease
 from gatewright.model.errors import GatewrightError
-from gatewright.model.kinds import API_SERVICE, CRD
+from gatewright.model.messages.schema_file import SchemaChanged, SchemaChunk, SchemaRequest
+from gatewright.model.messages.snapshot import Delta
 from gatewright.model.objects import labels_of, resource_version_of
-from gatewright.model.schema_file import SchemaChanged, SchemaChunk, SchemaRequest
+from gatewright.model.registry.kinds import API_SERVICE, CRD
 from gatewright.model.settings import Settings
-from gatewright.model.snapshot import Delta
 from gatewright.model.tasks import first_of
 from gatewright.runtime.cluster import Cluster
 from gatewright.runtime.metrics import Gauge

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from gatewright.model.errors import GatewrightError
-from gatewright.model.schema_file import etag_of
+from gatewright.model.messages.schema_file import etag_of
 
 _MAX_NAME_BYTES = 255
 

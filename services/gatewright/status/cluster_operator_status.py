@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from gatewright.model.conditions import safe_message
+from gatewright.model.formats.olm import claim_label, is_copy, is_our_subscription, version_key
 from gatewright.model.names import Names
 from gatewright.model.objects import (
     Json,
@@ -18,8 +19,7 @@ from gatewright.model.objects import (
     place_of,
     text_at,
 )
-from gatewright.model.olm import claim_label, is_copy, is_our_subscription, version_key
-from gatewright.model.olm_kinds import CSV
+from gatewright.model.registry.olm_kinds import CSV
 from gatewright.model.settings import Settings
 
 NAME_LABEL = "olm.clusteroperator.name"

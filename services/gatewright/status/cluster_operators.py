@@ -9,10 +9,10 @@ import structlog
 
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Conflict, KubeError
-from gatewright.model.kinds import CLUSTER_OPERATOR
 from gatewright.model.names import ROLE_LABEL
 from gatewright.model.objects import Json, condition_of, dig, labels_of, name_of, resource_version_of, timestamp
-from gatewright.model.olm_kinds import CSV, SUBSCRIPTION
+from gatewright.model.registry.kinds import CLUSTER_OPERATOR
+from gatewright.model.registry.olm_kinds import CSV, SUBSCRIPTION
 from gatewright.model.settings import Settings
 from gatewright.model.tasks import Backoff, wait_up_to
 from gatewright.runtime.cluster import Cluster

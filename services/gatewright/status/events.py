@@ -1,9 +1,9 @@
 """Shows history entries as Kubernetes Events."""
 
 from gatewright.kube.client import Kube
-from gatewright.model.events import Envelope
+from gatewright.model.messages.events import Envelope
+from gatewright.model.messages.reports import HistoryEntry
 from gatewright.model.objects import Json, Ref, digest, timestamp
-from gatewright.model.reports import HistoryEntry
 
 _MESSAGE_LIMIT = 1024
 _REPORTER = "gatewright"

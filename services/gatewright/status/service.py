@@ -15,11 +15,11 @@ from gatewright.bus.leases import Lease
 from gatewright.bus.reader import Stored
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Conflict, Forbidden, Invalid, NotFound
-from gatewright.model.events import Envelope
-from gatewright.model.kinds import GATEWAY_CLASS, INSTALLATION
-from gatewright.model.reports import HistoryEntry
+from gatewright.model.messages.events import Envelope
+from gatewright.model.messages.reports import HistoryEntry
+from gatewright.model.messages.snapshot import Delta
+from gatewright.model.registry.kinds import GATEWAY_CLASS, INSTALLATION
 from gatewright.model.settings import Settings
-from gatewright.model.snapshot import Delta
 from gatewright.model.tasks import first_of, wait_up_to
 from gatewright.runtime.cluster import Cluster
 from gatewright.runtime.following import Following, Scope

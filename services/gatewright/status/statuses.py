@@ -1,8 +1,8 @@
 """The status that a report calls for, as a merge patch. Pure."""
 
 from gatewright.model.conditions import merge_conditions
+from gatewright.model.messages.reports import ObjectReport
 from gatewright.model.objects import Json, dig, resource_version_of, uid_of
-from gatewright.model.reports import ObjectReport
 
 
 def status_patch(obj: Json, report: ObjectReport, now: str) -> Json | None:

@@ -8,8 +8,8 @@ import structlog
 from gatewright.bus.errors import LeaseLost
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Conflict, KubeError, NotFound
-from gatewright.model.kinds import GATEWAY_CLASS, INSTALLATION
 from gatewright.model.objects import Json, Ref, resource_version_of, timestamp, uid_of
+from gatewright.model.registry.kinds import GATEWAY_CLASS, INSTALLATION
 from gatewright.model.tasks import Backoff, for_each, wait_up_to
 from gatewright.runtime.cluster import Cluster
 from gatewright.runtime.reports import Reports

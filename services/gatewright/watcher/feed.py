@@ -14,10 +14,10 @@ from gatewright.bus import subjects
 from gatewright.bus.bus import Bus
 from gatewright.bus.errors import BusError, NoAnswer, TooLarge
 from gatewright.bus.leases import Lease
-from gatewright.model.events import Change, Key, KindStatus, Marker, SyncState, checksum_term
-from gatewright.model.kind import Group, Kind
+from gatewright.model.messages.events import Change, Key, KindStatus, Marker, SyncState, checksum_term
+from gatewright.model.messages.snapshot import MISSED_HEARTBEATS
 from gatewright.model.objects import Json, digest
-from gatewright.model.snapshot import MISSED_HEARTBEATS
+from gatewright.model.registry.kind import Group, Kind
 from gatewright.model.tasks import wait_up_to
 from gatewright.watcher.space import Space
 

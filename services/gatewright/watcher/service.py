@@ -8,9 +8,9 @@ from functools import partial
 from gatewright.bus import subjects
 from gatewright.bus.errors import BusError, LeaseLost
 from gatewright.bus.leases import Lease
-from gatewright.model.events import Resync
-from gatewright.model.kind import Group
-from gatewright.model.kinds import BY_KEY, CRD, kinds_of
+from gatewright.model.messages.events import Resync
+from gatewright.model.registry.kind import Group
+from gatewright.model.registry.kinds import BY_KEY, CRD, kinds_of
 from gatewright.model.settings import Settings
 from gatewright.model.tasks import first_of, wait_up_to
 from gatewright.runtime import metrics

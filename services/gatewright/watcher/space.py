@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 
 from gatewright.model.errors import GatewrightError
-from gatewright.model.events import Key
-from gatewright.model.kind import Group
+from gatewright.model.messages.events import Key
+from gatewright.model.registry.kind import Group
 
 _MIB = 2**20
 # Together they are half of the stream.

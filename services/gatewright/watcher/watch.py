@@ -8,10 +8,10 @@ from typing import NoReturn
 
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Expired, Forbidden, KubeError, NotFound, Unreachable
-from gatewright.model.events import Key
-from gatewright.model.kind import Kind
+from gatewright.model.messages.events import Key
 from gatewright.model.objects import Json, Ref, last_writer, object_key, resource_version_of
-from gatewright.model.redact import redact
+from gatewright.model.privacy.redact import redact
+from gatewright.model.registry.kind import Kind
 from gatewright.model.settings import Settings
 from gatewright.model.tasks import Backoff, first_of, wait_up_to
 from gatewright.runtime.metrics import WATCH_EVENTS

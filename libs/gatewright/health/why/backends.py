@@ -8,9 +8,9 @@ from gatewright.health.statuses import maps_at, titled
 from gatewright.health.why.case import GRANT, Case, broken, broken_by, grant_for, kubectl, ok, unknown
 from gatewright.health.why.matching import Listener, Rule, is_granted
 from gatewright.health.why.meshes import foreign_sidecar
-from gatewright.model.health import Link
+from gatewright.model.messages.health import Link
 from gatewright.model.objects import Json, Ref, dig, list_at, name_of, namespace_of, text_at
-from gatewright.model.route_kinds import ENDPOINT_SLICE, SERVICE
+from gatewright.model.registry.route_kinds import ENDPOINT_SLICE, SERVICE
 
 
 class Destination(NamedTuple):

@@ -9,12 +9,12 @@ from gatewright.health.judge import is_hidden
 from gatewright.health.why.target import Target
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Forbidden, NotFound
-from gatewright.model.health import Link, Problem
-from gatewright.model.health_kinds import MESH_CONFIG, discovery_selectors
-from gatewright.model.kinds import NAMESPACE
+from gatewright.model.messages.health import Link, Problem
 from gatewright.model.names import Names
 from gatewright.model.objects import Json, Ref, namespace_of
-from gatewright.model.route_kinds import GATEWAY_API
+from gatewright.model.registry.health_kinds import MESH_CONFIG, discovery_selectors
+from gatewright.model.registry.kinds import NAMESPACE
+from gatewright.model.registry.route_kinds import GATEWAY_API
 
 GRANT = Ref(f"{GATEWAY_API}/v1beta1", "ReferenceGrant", "", "")
 _PAGE = 500

@@ -13,11 +13,11 @@ from gatewright.health.why.matching import Listener, is_granted
 from gatewright.health.why.no_pods import GATEWAYS, cause_of_absence, objects_name
 from gatewright.health.why.proxy import rejection
 from gatewright.kube.errors import Forbidden, KubeError
-from gatewright.model.health import Link
-from gatewright.model.health_kinds import GATEWAY_POD
-from gatewright.model.kinds import GATEWAY_CLASS, GATEWAY_DEPLOYMENT
+from gatewright.model.messages.health import Link
 from gatewright.model.names import GATEWAY_NAME_LABEL, LABEL_VALUE_LIMIT, MANAGED_LABEL, REHEARSAL_LABEL
 from gatewright.model.objects import Json, Ref, condition_of, dig, list_at, name_of, namespace_of, text_at
+from gatewright.model.registry.health_kinds import GATEWAY_POD
+from gatewright.model.registry.kinds import GATEWAY_CLASS, GATEWAY_DEPLOYMENT
 
 
 async def is_ours(case: Case, gateway: Json) -> bool:

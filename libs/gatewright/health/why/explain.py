@@ -18,13 +18,13 @@ from gatewright.health.why.target import Target, parse_target
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Forbidden
 from gatewright.model.errors import GatewrightError
-from gatewright.model.health import Explanation, Link, Trail, Verdict, WhyQuery
-from gatewright.model.health_kinds import LISTENER_SET
-from gatewright.model.kind import Kind
-from gatewright.model.kinds import GATEWAY
+from gatewright.model.messages.health import Explanation, Link, Trail, Verdict, WhyQuery
 from gatewright.model.names import Names
 from gatewright.model.objects import Json, Ref, dig, name_of, place_of, text_at
-from gatewright.model.route_kinds import GRPC_ROUTE, HTTP_ROUTE, INGRESS, TLS_ROUTE
+from gatewright.model.registry.health_kinds import LISTENER_SET
+from gatewright.model.registry.kind import Kind
+from gatewright.model.registry.kinds import GATEWAY
+from gatewright.model.registry.route_kinds import GRPC_ROUTE, HTTP_ROUTE, INGRESS, TLS_ROUTE
 
 _TRAILS = 6
 _NOTES = 20

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from gatewright.health.statuses import Parent, maps_at, parents_of
 from gatewright.health.why.target import Target
+from gatewright.model.formats.selectors import selects
 from gatewright.model.objects import Json, dig, labels_of, list_at, name_of, namespace_of, place_of, text_at
-from gatewright.model.route_kinds import GATEWAY_API
-from gatewright.model.selectors import selects
+from gatewright.model.registry.route_kinds import GATEWAY_API
 
 _SCHEMES = {"HTTP": "http", "HTTPS": "https", "TLS": "https"}
 _EXACT = 1000

@@ -2,8 +2,8 @@
 
 from gatewright.health.statuses import titled
 from gatewright.health.why.case import Case, broken
-from gatewright.model.health import Link
-from gatewright.model.kinds import ANY_ISTIOD
+from gatewright.model.formats.selectors import selects
+from gatewright.model.messages.health import Link
 from gatewright.model.names import GATEWAY_NAME_LABEL, REVISION_LABEL, Names
 from gatewright.model.objects import (
     Json,
@@ -17,7 +17,7 @@ from gatewright.model.objects import (
     oldest_first,
     text_at,
 )
-from gatewright.model.selectors import selects
+from gatewright.model.registry.kinds import ANY_ISTIOD
 
 SIDECAR_LABEL = "security.istio.io/tlsMode"
 REMEDY = (

@@ -7,8 +7,12 @@ from gatewright.health import pods
 from gatewright.health.tags import DEFAULT_VALIDATOR, TAG_LABEL, selects_ours
 from gatewright.health.why.case import Case, kubectl
 from gatewright.kube.errors import Forbidden, KubeError
-from gatewright.model.health import Problem
-from gatewright.model.kinds import (
+from gatewright.model.formats.yamltext import YamlError, load_one
+from gatewright.model.messages.health import Problem
+from gatewright.model.names import GATEWAY_NAME_LABEL, MANAGED_LABEL, NAME_OVERRIDE, REVISION_LABEL
+from gatewright.model.objects import Json, Ref, annotations_of, dig, labels_of, name_of, namespace_of, place_of, text_at
+from gatewright.model.privacy.redact import redact
+from gatewright.model.registry.kinds import (
     DEFAULT_TAG_SERVICE,
     DEFAULT_TAG_WEBHOOK,
     ISTIO_VALIDATOR,
@@ -16,10 +20,6 @@ from gatewright.model.kinds import (
     NAMESPACE,
     OVERLAID,
 )
-from gatewright.model.names import GATEWAY_NAME_LABEL, MANAGED_LABEL, NAME_OVERRIDE, REVISION_LABEL
-from gatewright.model.objects import Json, Ref, annotations_of, dig, labels_of, name_of, namespace_of, place_of, text_at
-from gatewright.model.redact import redact
-from gatewright.model.yamltext import YamlError, load_one
 
 GATEWAYS = "gateways.gateway.networking.k8s.io"
 

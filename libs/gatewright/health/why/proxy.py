@@ -11,7 +11,7 @@ from gatewright.health.why.backends import destinations
 from gatewright.health.why.case import Case, broken, kubectl, ok, unknown
 from gatewright.health.why.matching import Listener, Rule, certificate_covers, fit
 from gatewright.kube.errors import KubeError
-from gatewright.model.health import Link
+from gatewright.model.messages.health import Link
 from gatewright.model.objects import Json, name_of, namespace_of, text_at, timestamp
 
 _ASKED = 3

@@ -7,9 +7,9 @@ from gatewright.health.statuses import maps_at, titled
 from gatewright.health.why import matching
 from gatewright.health.why.case import Case, broken, broken_by, kubectl, ok, unknown
 from gatewright.health.why.matching import Listener, Rule
-from gatewright.model.health import Link
-from gatewright.model.kinds import NAMESPACE
+from gatewright.model.messages.health import Link
 from gatewright.model.objects import Json, dig, name_of, namespace_of
+from gatewright.model.registry.kinds import NAMESPACE
 
 _LISTED = 5
 

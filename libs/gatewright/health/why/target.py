@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
 from gatewright.model.errors import GatewrightError
-from gatewright.model.health import TARGET_LIMIT
+from gatewright.model.messages.health import TARGET_LIMIT
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
 

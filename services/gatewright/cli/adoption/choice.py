@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from gatewright.model.adoption import controller_name_of, names_in
 from gatewright.model.errors import GatewrightError
+from gatewright.model.istio.adoption import controller_name_of, names_in
+from gatewright.model.istio.release import Release
 from gatewright.model.names import INSTANCE_LABEL, RELEASE_ANNOTATION, RELEASE_NAMESPACE_ANNOTATION
 from gatewright.model.objects import Json, annotations_of, labels_of, list_at, namespace_of, place_of
-from gatewright.model.release import Release
 from gatewright.model.wording import listed
 
 _BY_ISTIOCTL = "operator.istio.io/managed"

@@ -11,13 +11,13 @@ from gatewright.cli.preview.what_if import inheriting
 from gatewright.installer.api import Deploy, Patch, Step, Write, foresee, key_of
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Forbidden
-from gatewright.model.accounts import grants
-from gatewright.model.inheritance import effective, fleet_of
-from gatewright.model.kinds import ANY_ISTIOD, HELM_RECORD, INSTALLATION
+from gatewright.model.api.inheritance import effective, fleet_of
+from gatewright.model.istio.release import Release, decode_release
 from gatewright.model.names import ROLE_LABEL, Names
 from gatewright.model.objects import Json, dig, labels_of
-from gatewright.model.release import Release, decode_release
-from gatewright.model.rights import Right, rights_of
+from gatewright.model.registry.accounts import grants
+from gatewright.model.registry.kinds import ANY_ISTIOD, HELM_RECORD, INSTALLATION
+from gatewright.model.registry.rights import Right, rights_of
 from gatewright.model.wording import listed
 
 # Only these blockers stop an adoption. An istiod that is merely unhealthy can be adopted.

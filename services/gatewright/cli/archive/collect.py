@@ -20,11 +20,11 @@ from gatewright.cli.preview.render import Rendered, render_all
 from gatewright.console.history import HistoryQuery
 from gatewright.health.reading import Reader
 from gatewright.model.errors import GatewrightError
-from gatewright.model.kinds import GATEWAY_CLASS, HELM_RECORD, INSTALLATION
+from gatewright.model.istio.release import unpack_record
 from gatewright.model.objects import Json, dig, timestamp
-from gatewright.model.private_settings import hidden_settings
-from gatewright.model.redact import MASK, redact
-from gatewright.model.release import unpack_record
+from gatewright.model.privacy.private_settings import hidden_settings
+from gatewright.model.privacy.redact import MASK, redact
+from gatewright.model.registry.kinds import GATEWAY_CLASS, HELM_RECORD, INSTALLATION
 from gatewright.runtime import VERSION
 
 CHECK, SNAPSHOT, HISTORY, EVENTS = "check.json", "snapshot.json", "history.json", "events.json"

@@ -9,9 +9,9 @@ from gatewright.cli.preview.reading import Situation
 from gatewright.cli.preview.render import Rendered
 from gatewright.installer.api import KINDS, ChartSummary, Inputs, LiveCrd, Releases
 from gatewright.model.fields import CamelModel
+from gatewright.model.istio.release import CrdSummary, Release
+from gatewright.model.istio.versions import OLDEST_KUBERNETES, leading_minor
 from gatewright.model.objects import Json, Ref, name_of, namespace_of
-from gatewright.model.release import CrdSummary, Release
-from gatewright.model.versions import OLDEST_KUBERNETES, leading_minor
 
 
 class _Object(CamelModel):

@@ -10,7 +10,7 @@ from gatewright.cli.preview.reading import Situation
 from gatewright.cli.preview.render import Rendered
 from gatewright.installer.api import Inputs, Record, read_record, record_digests
 from gatewright.model.objects import Json, dig, merge
-from gatewright.model.private_settings import hidden_settings
+from gatewright.model.privacy.private_settings import hidden_settings
 from gatewright.model.settings import Settings
 
 

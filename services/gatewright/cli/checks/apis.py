@@ -8,13 +8,13 @@ from gatewright.cli.selection import APPLY_CRDS
 from gatewright.health.statuses import ENABLE_LISTENER_SETS, is_answered
 from gatewright.health.why.entrance import ignores_listener_sets
 from gatewright.installer.api import list_kind
-from gatewright.model import crds as own
+from gatewright.model.api import crds as own
+from gatewright.model.formats.gateway_api import BUNDLE_VERSION
 from gatewright.model.gates import Gate, is_on
-from gatewright.model.gateway_api import BUNDLE_VERSION
-from gatewright.model.health_kinds import LISTENER_SET
-from gatewright.model.kinds import CRD, GATEWAY_CLASS, INSTALLATION
+from gatewright.model.istio.versions import OLDEST_KUBERNETES, leading_minor
 from gatewright.model.objects import Json, annotations_of, dig, name_of, place_of
-from gatewright.model.versions import OLDEST_KUBERNETES, leading_minor
+from gatewright.model.registry.health_kinds import LISTENER_SET
+from gatewright.model.registry.kinds import CRD, GATEWAY_CLASS, INSTALLATION
 from gatewright.model.wording import listed
 
 _Minor = tuple[int, int]

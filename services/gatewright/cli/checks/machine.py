@@ -5,7 +5,7 @@ import asyncio
 from gatewright.cli.checks.results import Result, Scene, failed, passed, skipped, warned
 from gatewright.helm.runner import HelmMissing, helm_version
 from gatewright.helm.store import ChartStore, StoreError
-from gatewright.model.versions import VersionError, matches, normalize, resolve
+from gatewright.model.istio.versions import VersionError, matches, normalize, resolve
 
 _ONLY_HERE = "The deployed installer has its own; only `gatewright plan` needs one here."
 

@@ -8,15 +8,15 @@ from gatewright.cli.clients.deployed import config_maps, controller_name_in
 from gatewright.cli.clients.kube import FIELD_MANAGER
 from gatewright.health.why.meshes import REMEDY as MESH_REMEDY
 from gatewright.installer.api import list_kind
-from gatewright.model import other_istiods
-from gatewright.model.adoption import controller_name_of
 from gatewright.model.conditions import CRDS_READY, INSTALLED
+from gatewright.model.formats.olm import is_our_subscription
 from gatewright.model.gates import Gate
-from gatewright.model.kinds import GATEWAY_CLASS
+from gatewright.model.istio import other_istiods
+from gatewright.model.istio.adoption import controller_name_of
 from gatewright.model.names import REVISION_LABEL, Names
 from gatewright.model.objects import Json, Ref, condition_of, dig, labels_of, name_of, namespace_of, place_of, text_at
-from gatewright.model.olm import is_our_subscription
-from gatewright.model.olm_kinds import SUBSCRIPTION
+from gatewright.model.registry.kinds import GATEWAY_CLASS
+from gatewright.model.registry.olm_kinds import SUBSCRIPTION
 from gatewright.model.wording import listed
 
 _MESH_PACKAGES = ("servicemeshoperator", "servicemeshoperator3", "sailoperator")

@@ -2,9 +2,9 @@
 
 from gatewright.cli.checks.results import Result, Scene, failed, passed, warned
 from gatewright.model.gates import Gate, is_on
-from gatewright.model.kinds import INGRESS_OPERATOR
 from gatewright.model.names import Names
 from gatewright.model.objects import Ref, dig, place_of
+from gatewright.model.registry.kinds import INGRESS_OPERATOR
 
 _GROUP, _VERSIONS = "operator.openshift.io", ("v1", "v1alpha1")
 ONE_ONLY = "Two controllers undo each other's work. Stop it first, or set another controller_name and revision."

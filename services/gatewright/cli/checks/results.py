@@ -7,7 +7,7 @@ from gatewright.cli.clients.site import Address, Site
 from gatewright.cli.preview.reading import Situation
 from gatewright.installer.api import Desired
 from gatewright.model.fields import CamelModel
-from gatewright.model.versions import ALIAS_TO_PULL, VersionError, minor
+from gatewright.model.istio.versions import ALIAS_TO_PULL, VersionError, minor
 
 Status = Literal["pass", "warn", "fail", "skip"]
 

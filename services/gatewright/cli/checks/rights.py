@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from gatewright.cli.checks.results import Result, Scene, failed, passed
 from gatewright.cli.clients.deployed import Deployed
 from gatewright.kube.client import Kube
-from gatewright.model.kinds import CRD, GATEWAY_CLASS, KINDS
 from gatewright.model.objects import Json, dig
-from gatewright.model.rights import Right, hosted_rights, rights_of
+from gatewright.model.registry.kinds import CRD, GATEWAY_CLASS, KINDS
+from gatewright.model.registry.rights import Right, hosted_rights, rights_of
 from gatewright.model.wording import listed
 
 _REVIEWS = "authorization.k8s.io/v1"

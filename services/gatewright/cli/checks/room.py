@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 from gatewright.cli.checks.results import Result, Scene, passed, skipped, warned
-from gatewright.model.kinds import NODE
+from gatewright.model.formats.quantity import quantity
 from gatewright.model.objects import Json, Ref, dig, labels_of, name_of, place_of
-from gatewright.model.quantity import quantity
+from gatewright.model.registry.kinds import NODE
 from gatewright.model.wording import listed
 
 # Beyond this many nodes, listing every pod costs more than the answer is worth.

@@ -21,8 +21,8 @@ from gatewright.console.views import Views
 from gatewright.kube import port_forward
 from gatewright.kube.client import Kube
 from gatewright.kube.port_forward import Pod
-from gatewright.model.endpoints import EndpointPage, EndpointQuery
-from gatewright.model.kind import GROUPS
+from gatewright.model.messages.endpoints import EndpointPage, EndpointQuery
+from gatewright.model.registry.kind import GROUPS
 from gatewright.model.settings import Settings
 from gatewright.model.tasks import stop
 from gatewright.runtime.mirror import Mirror

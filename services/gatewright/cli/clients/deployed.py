@@ -8,7 +8,7 @@ from gatewright.model.errors import GatewrightError
 from gatewright.model.names import INSTANCE_LABEL, Names
 from gatewright.model.objects import Json, Ref, dig, labels_of, name_of, namespace_of
 from gatewright.model.profiles import with_profile
-from gatewright.model.rights import RIGHTS
+from gatewright.model.registry.rights import RIGHTS
 from gatewright.model.settings import Settings
 from gatewright.runtime.config import PREFIX, parse_config
 

@@ -11,14 +11,14 @@ from gatewright.cli.clients.kube import open_kube
 from gatewright.cli.terminal import note
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Forbidden
+from gatewright.model.api.inheritance import effective
 from gatewright.model.errors import GatewrightError
-from gatewright.model.inheritance import effective
-from gatewright.model.kinds import INSTALLATION
 from gatewright.model.names import Names
 from gatewright.model.objects import Json, dig, name_of
-from gatewright.model.private import private_in
-from gatewright.model.private_settings import public_names
-from gatewright.model.redact import OF_THE_CLUSTER, Memory
+from gatewright.model.privacy.private import private_in
+from gatewright.model.privacy.private_settings import public_names
+from gatewright.model.privacy.redact import OF_THE_CLUSTER, Memory
+from gatewright.model.registry.kinds import INSTALLATION
 from gatewright.model.settings import Settings
 from gatewright.model.wording import listed
 from gatewright.runtime.config import load_settings

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gatewright.cli import options
-from gatewright.model.gateway_api import RELEASE_FILE, RELEASES, VERSION_TO_PULL
-from gatewright.model.redact import printable
+from gatewright.model.formats.gateway_api import RELEASE_FILE, RELEASES, VERSION_TO_PULL
+from gatewright.model.privacy.redact import printable
 
 if TYPE_CHECKING:
     from gatewright.helm.pull import Progress
@@ -51,7 +51,7 @@ def pull_charts(
 
     from gatewright.helm.pull import pull
     from gatewright.helm.store import ChartStore
-    from gatewright.model.versions import normalize
+    from gatewright.model.istio.versions import normalize
     from gatewright.runtime.config import load_settings
 
     settings = load_settings({"charts": charts, "chart_source": source, "chart_plain_http": plain_http or None}, config)
@@ -100,7 +100,7 @@ def list_charts(
 ) -> None:
     """Show the store's versions, and check that each can be read."""
     from gatewright.helm.store import ChartStore
-    from gatewright.model.versions import newest_match, newest_stable
+    from gatewright.model.istio.versions import newest_match, newest_stable
     from gatewright.runtime.config import load_settings
 
     settings = load_settings({"charts": charts}, config)
@@ -130,7 +130,7 @@ def list_charts(
 
 def _describe(store: "ChartStore", version: str, versions: list[str], selected: str | None) -> dict[str, Any]:
     from gatewright.helm.store import DamagedEntry
-    from gatewright.model.versions import minor, newest_match
+    from gatewright.model.istio.versions import minor, newest_match
 
     alias = "v{}.{}-latest".format(*minor(version))
     item = {

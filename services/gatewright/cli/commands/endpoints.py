@@ -11,7 +11,7 @@ from gatewright.cli.terminal import Cell, note, print_data, run, table
 from gatewright.model.errors import GatewrightError
 
 if TYPE_CHECKING:
-    from gatewright.model.endpoints import EndpointPage, Entry
+    from gatewright.model.messages.endpoints import EndpointPage, Entry
 
 app = typer.Typer()
 
@@ -46,7 +46,7 @@ def endpoints(
 ) -> None:
     """List the host names that a cluster exposes."""
     from gatewright.cli.clients.console import cluster_name, open_console
-    from gatewright.model.endpoints import MAX_PAGE_SIZE, EndpointQuery, dns_endpoint
+    from gatewright.model.messages.endpoints import MAX_PAGE_SIZE, EndpointQuery, dns_endpoint
     from gatewright.runtime.config import load_settings
 
     flags = {"name": "TEXT", "kind": "--kind", "namespace": "-n", "label_selector": "-l", "record_type": "--type"}

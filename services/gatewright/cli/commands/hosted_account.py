@@ -28,9 +28,9 @@ def hosted_account(
     """
     from gatewright.cli.clients.site import Address, open_management
     from gatewright.cli.preview.installation_file import read_manifest
-    from gatewright.model import accounts
-    from gatewright.model.inheritance import effective
+    from gatewright.model.api.inheritance import effective
     from gatewright.model.objects import Json
+    from gatewright.model.registry import accounts
 
     async def work() -> list[Json]:
         manifest = None if filename is None else read_manifest(filename, cluster)

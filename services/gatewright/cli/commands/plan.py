@@ -67,8 +67,8 @@ def plan(
     from gatewright.cli.preview.shapes import Plans
     from gatewright.cli.preview.what_if import WhatIf
     from gatewright.cli.selection import Selection
+    from gatewright.model.istio.versions import normalize
     from gatewright.model.objects import name_of
-    from gatewright.model.versions import normalize
 
     result: Preview | Plans
     if bundle:

@@ -13,7 +13,7 @@ from gatewright.cli.terminal import Cell, divider, paint, print_data, run, safe,
 if TYPE_CHECKING:
     from gatewright.cli.clients.site import Address, Site
     from gatewright.console.shapes import FleetView
-    from gatewright.model.rollout import Rollout
+    from gatewright.model.api.rollout import Rollout
 
 app = typer.Typer(no_args_is_help=True, help="Follow and steer the rollout of a change.")
 

@@ -13,7 +13,7 @@ import typer
 from typer.core import TyperCommand
 
 from gatewright.cli import options
-from gatewright.model.kind import GROUPS
+from gatewright.model.registry.kind import GROUPS
 
 if TYPE_CHECKING:
     from gatewright.runtime.service import Service

@@ -10,7 +10,7 @@ from gatewright.cli import options
 from gatewright.cli.options import Output
 from gatewright.cli.terminal import Cell, divider, note, paint, print_data, run, table
 from gatewright.model.errors import GatewrightError
-from gatewright.model.versions import matches
+from gatewright.model.istio.versions import matches
 from gatewright.model.wording import listed
 
 if TYPE_CHECKING:

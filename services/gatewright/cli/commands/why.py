@@ -10,7 +10,7 @@ from gatewright.cli.options import Output
 from gatewright.cli.terminal import Cell, paint, print_data, run, table
 
 if TYPE_CHECKING:
-    from gatewright.model.health import Explanation, Link, Problem
+    from gatewright.model.messages.health import Explanation, Link, Problem
 
 app = typer.Typer()
 
@@ -42,7 +42,7 @@ def why(
     from gatewright.health.why.explain import explain
     from gatewright.health.why.target import parse_target
     from gatewright.kube.errors import Forbidden
-    from gatewright.model.health import WhyQuery
+    from gatewright.model.messages.health import WhyQuery
 
     parse_target(target)
     query = options.checked(WhyQuery, {"gateway": "--gateway"}, target=target, gateway=gateway)
@@ -68,7 +68,7 @@ def why(
 
 
 def _render(answer: "Explanation") -> Iterator[str]:
-    from gatewright.model.yamltext import dump
+    from gatewright.model.formats.yamltext import dump
 
     for trail in answer.trails:
         yield paint(trail.url + (f" through Gateway {trail.gateway}" if trail.gateway else ""), "bold")

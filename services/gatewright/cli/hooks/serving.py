@@ -10,8 +10,8 @@ import time
 from gatewright.cli.hooks.release import Release
 from gatewright.kube.client import Kube
 from gatewright.model.errors import GatewrightError
-from gatewright.model.kinds import GATEWAY_CLASS, INSTALLATION
 from gatewright.model.objects import dig, text_at
+from gatewright.model.registry.kinds import GATEWAY_CLASS, INSTALLATION
 from gatewright.model.settings import Settings
 
 _MANAGER = "gatewright-chart"

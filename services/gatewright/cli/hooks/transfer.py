@@ -22,9 +22,9 @@ from gatewright.cli.hooks.credentials import data_of
 from gatewright.cli.hooks.release import BundledBus, Release
 from gatewright.kube.client import Kube
 from gatewright.model.errors import GatewrightError
+from gatewright.model.messages.reports import HistoryEntry
 from gatewright.model.names import OWN_PREFIX
 from gatewright.model.objects import Json, Ref, annotations_of, dig, list_at, uid_of
-from gatewright.model.reports import HistoryEntry
 from gatewright.model.settings import Settings
 from gatewright.model.tasks import for_each
 

@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 from gatewright.kube.access import Access
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Unauthorized
-from gatewright.model.accounts import HOSTED_ACCOUNT
 from gatewright.model.errors import GatewrightError
+from gatewright.model.formats.yamltext import YamlError, load_one
 from gatewright.model.objects import Json, dig
-from gatewright.model.yamltext import YamlError, load_one
+from gatewright.model.registry.accounts import HOSTED_ACCOUNT
 from gatewright.runtime.cluster import cluster_id
 
 _TOKEN_SECONDS = 90 * 24 * 3600

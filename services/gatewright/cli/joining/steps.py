@@ -17,11 +17,10 @@ from gatewright.cli.preview.what_if import inheriting
 from gatewright.cli.selection import APPLY_CRDS
 from gatewright.cli.terminal import note, safe
 from gatewright.kube.client import Kube
-from gatewright.model.accounts import HOSTED_ACCOUNT, hosted_account
+from gatewright.model.api.inheritance import awaiting, effective
+from gatewright.model.api.membership import Membership
 from gatewright.model.errors import GatewrightError
-from gatewright.model.inheritance import awaiting, effective
-from gatewright.model.kinds import FLEET, INSTALLATION, SOURCE_SECRET
-from gatewright.model.membership import Membership
+from gatewright.model.formats.yamltext import dump
 from gatewright.model.objects import (
     Json,
     Ref,
@@ -33,7 +32,8 @@ from gatewright.model.objects import (
     resource_version_of,
     uid_of,
 )
-from gatewright.model.yamltext import dump
+from gatewright.model.registry.accounts import HOSTED_ACCOUNT, hosted_account
+from gatewright.model.registry.kinds import FLEET, INSTALLATION, SOURCE_SECRET
 from gatewright.runtime.cluster import cluster_id
 from gatewright.runtime.hosted import secret_key, secret_name
 

@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 from gatewright.fleet import enrolled
 from gatewright.kube.proxy import proxy_for
 from gatewright.model.errors import GatewrightError
-from gatewright.model.kinds import INSTALLATION
+from gatewright.model.formats.selectors import Requirement, SelectorError
 from gatewright.model.names import CLUSTER_ID_ANNOTATION, LABEL_VALUE_LIMIT
 from gatewright.model.objects import Json, annotations_of, dig, labels_of, name_of
-from gatewright.model.selectors import Requirement, SelectorError
+from gatewright.model.registry.kinds import INSTALLATION
 
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 _OF_ANOTHER_CLUSTER = (CLUSTER_ID_ANNOTATION, *enrolled.ANNOTATIONS)

@@ -20,10 +20,10 @@ from gatewright.installer.api import (
     WriteCrd,
     differences,
 )
+from gatewright.model.formats.pointers import Path, pointer
+from gatewright.model.istio.release import Release
 from gatewright.model.names import Names
 from gatewright.model.objects import Json, Ref, dig
-from gatewright.model.pointers import Path, pointer
-from gatewright.model.release import Release
 
 _SERVERS_OWN = ("managedFields", "resourceVersion", "uid", "generation", "creationTimestamp")
 # A step says what it did, for the history. A plan says what it would do.

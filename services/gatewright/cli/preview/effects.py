@@ -7,10 +7,10 @@ from gatewright.cli.preview.diff import changed_paths
 from gatewright.cli.preview.edits import Edit
 from gatewright.cli.preview.shapes import Effect
 from gatewright.installer.api import IMAGE_VALUES, MESH_VALUES, POD_VALUES, RESOURCE_VALUES, Desired, Inputs, overrides
-from gatewright.model.kinds import GATEWAY
+from gatewright.model.formats.yamltext import YamlError, load_one
 from gatewright.model.objects import Json, dig, is_deleting, labels_of, name_of, place_of, text_at
+from gatewright.model.registry.kinds import GATEWAY
 from gatewright.model.wording import listed
-from gatewright.model.yamltext import YamlError, load_one
 
 OWNING_RESOURCE_LABEL = "metadata.labels.install.operator.istio.io/owning-resource"
 

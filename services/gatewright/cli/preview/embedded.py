@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 
 import yaml
 
-from gatewright.model.depth import MAX_DEPTH
-from gatewright.model.pointers import Path
+from gatewright.model.formats.depth import MAX_DEPTH
+from gatewright.model.formats.pointers import Path
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _COMMENT = re.compile(r"(?<=#).+")

@@ -16,13 +16,13 @@ from typing import Any
 
 from gatewright.cli.preview.embedded import rewritten
 from gatewright.installer.api import KINDS, Inputs, values_in
+from gatewright.model.formats.pointers import Path, pointer
 from gatewright.model.names import ROLLOUT_ANNOTATION
 from gatewright.model.objects import Json, dig, list_at
-from gatewright.model.places import LABELLED_KINDS, is_safe_in_object, is_safe_in_values, leaves, place_at
-from gatewright.model.pointers import Path, pointer
-from gatewright.model.private import Private, hide_credentials, private_in
-from gatewright.model.private_settings import private_in_settings, public_names
-from gatewright.model.redact import MASK, redact_urls
+from gatewright.model.privacy.places import LABELLED_KINDS, is_safe_in_object, is_safe_in_values, leaves, place_at
+from gatewright.model.privacy.private import Private, hide_credentials, private_in
+from gatewright.model.privacy.private_settings import private_in_settings, public_names
+from gatewright.model.privacy.redact import MASK, redact_urls
 from gatewright.model.settings import Settings
 
 STAND_IN = re.compile(r"hidden-[0-9a-f]{24}")

@@ -7,13 +7,13 @@ from typing import Any
 
 import orjson
 
-from gatewright.model.crds import fleet_crd, installation_crd
+from gatewright.model.api.crds import fleet_crd, installation_crd
+from gatewright.model.api.fleet import FleetSpec
+from gatewright.model.api.installation import InstallationSpec, InvalidSpec, Part, read_spec
 from gatewright.model.errors import GatewrightError
-from gatewright.model.fleet import FleetSpec
-from gatewright.model.installation import InstallationSpec, InvalidSpec, Part, read_spec
-from gatewright.model.kinds import FLEET, INSTALLATION
+from gatewright.model.formats.yamltext import YamlError, load_all
 from gatewright.model.objects import Json, annotations_of, labels_of, name_of
-from gatewright.model.yamltext import YamlError, load_all
+from gatewright.model.registry.kinds import FLEET, INSTALLATION
 
 MAX_FILE_BYTES = 1 << 20
 

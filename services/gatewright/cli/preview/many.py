@@ -13,13 +13,13 @@ from gatewright.cli.preview.text import EFFECT_WORDS
 from gatewright.cli.preview.what_if import WhatIf
 from gatewright.cli.selection import Chosen, Selection
 from gatewright.cli.terminal import Cell, paint, safe, table
+from gatewright.model.api.fleet import fleet_spec_of, fleet_status_of
+from gatewright.model.api.membership import Membership
 from gatewright.model.errors import GatewrightError
-from gatewright.model.fleet import fleet_spec_of, fleet_status_of
-from gatewright.model.kinds import FLEET, INSTALLATION
-from gatewright.model.membership import Membership
+from gatewright.model.istio.versions import matches
 from gatewright.model.objects import Json, dig, generation_of, merge, name_of, timestamp
-from gatewright.model.redact import redact
-from gatewright.model.versions import matches
+from gatewright.model.privacy.redact import redact
+from gatewright.model.registry.kinds import FLEET, INSTALLATION
 from gatewright.model.wording import listed
 
 _AT_ONCE = 6  # each may run Helm

@@ -10,10 +10,10 @@ from gatewright.cli.preview.render import render_all
 from gatewright.cli.preview.shapes import Preview
 from gatewright.cli.preview.what_if import WhatIf
 from gatewright.kube.errors import Forbidden
-from gatewright.model.inheritance import effective, fleet_of
-from gatewright.model.kinds import FLEET
-from gatewright.model.membership import Membership
+from gatewright.model.api.inheritance import effective, fleet_of
+from gatewright.model.api.membership import Membership
 from gatewright.model.objects import Json
+from gatewright.model.registry.kinds import FLEET
 
 
 async def plan_of(home: Site, asked: WhatIf) -> Preview:

@@ -9,10 +9,10 @@ from gatewright.cli.terminal import note
 from gatewright.helm.pull import pull
 from gatewright.installer.api import ChartReader, Context, Inputs, Observed, Reader, our_classes
 from gatewright.model.errors import GatewrightError
-from gatewright.model.kinds import GATEWAY_CLASS
+from gatewright.model.istio.versions import VersionError, is_exact, matches, newest_match, normalize
 from gatewright.model.names import Names
 from gatewright.model.objects import Json, dig, is_deleting, timestamp
-from gatewright.model.versions import VersionError, is_exact, matches, newest_match, normalize
+from gatewright.model.registry.kinds import GATEWAY_CLASS
 
 _PULL_SECONDS = 120
 _PULLING = asyncio.Lock()  # several clusters are read at once, and mostly want the same chart

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from gatewright.cli.preview.shapes import RELEASE_KIND, Change, Effect, Preview, Remark
 from gatewright.cli.terminal import paint, safe
-from gatewright.model.versions import matches
+from gatewright.model.istio.versions import matches
 from gatewright.model.wording import listed
 
 _MARKS = {"create": ("+", "green"), "change": ("~", "yellow"), "delete": ("-", "red")}

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 from gatewright.installer.api import Inputs
+from gatewright.model.api.inheritance import effective
 from gatewright.model.errors import GatewrightError
-from gatewright.model.inheritance import effective
-from gatewright.model.kinds import INSTALLATION
 from gatewright.model.objects import Json, annotations_of, dig, labels_of, merge
+from gatewright.model.registry.kinds import INSTALLATION
 from gatewright.model.settings import Settings
 from gatewright.runtime.hosted import secret_name
 

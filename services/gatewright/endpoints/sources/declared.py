@@ -8,7 +8,7 @@ from gatewright.endpoints.limits import MAX_NAMES, MAX_SET_IDENTIFIER, MAX_TARGE
 from gatewright.endpoints.lookup import Lookup
 from gatewright.endpoints.reading import Reading, list_at, mapping_at, quoted, text_at
 from gatewright.endpoints.records import MAX_TTL, Record
-from gatewright.model.endpoints import EXPORT_LABELS
+from gatewright.model.messages.endpoints import EXPORT_LABELS
 
 _MAX_TYPE = 16  # it is part of the token that continues a page
 

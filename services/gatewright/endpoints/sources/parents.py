@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from gatewright.endpoints.limits import LOOKUP_STEPS
 from gatewright.endpoints.lookup import Lookup
 from gatewright.endpoints.reading import Reading, list_at, mapping_at, text_at
-from gatewright.model.endpoints import StatuslessReason
+from gatewright.model.messages.endpoints import StatuslessReason
 from gatewright.model.names import REVISION_LABEL
-from gatewright.model.route_kinds import GATEWAY_API
+from gatewright.model.registry.route_kinds import GATEWAY_API
 
 
 class Parent(NamedTuple):

@@ -7,8 +7,8 @@ from gatewright.endpoints.lookup import Lookup
 from gatewright.endpoints.reading import Reading, annotation, list_at, mapping_at, quoted, text_at
 from gatewright.endpoints.records import Record, canonical, covers
 from gatewright.endpoints.sources.parents import Parent, owner_and_gateway, parents_of, silence_of
-from gatewright.model.route_kinds import GATEWAY_API
-from gatewright.model.selectors import SelectorError, selector_from_object
+from gatewright.model.formats.selectors import SelectorError, selector_from_object
+from gatewright.model.registry.route_kinds import GATEWAY_API
 
 _SELECTOR_TERM_STEPS = 5
 _LISTENER_PROTOCOLS = {

@@ -14,8 +14,8 @@ from gatewright.model.conditions import (
     READY,
     condition,
 )
-from gatewright.model.kinds import GATEWAY_CLASS
 from gatewright.model.objects import Json, Ref, annotations_of, condition_of, finalizers_of, is_deleting, name_of
+from gatewright.model.registry.kinds import GATEWAY_CLASS
 
 _HELM_CONDITIONS = (INSTALLED, CRDS_READY)
 

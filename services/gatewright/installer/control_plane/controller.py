@@ -29,13 +29,14 @@ from gatewright.installer.results import (
     Versions,
 )
 from gatewright.installer.steps import Deploy, Patch, Step
-from gatewright.model import kinds, olm_kinds, other_istiods
-from gatewright.model.admission import validator_ref
+from gatewright.model.api.admission import validator_ref
+from gatewright.model.api.installation import InstallationSpec
 from gatewright.model.conditions import INSTALLED, READY, condition
-from gatewright.model.installation import InstallationSpec
-from gatewright.model.kind import Kind
+from gatewright.model.istio import other_istiods
+from gatewright.model.istio.versions import VersionError, resolve
 from gatewright.model.objects import Json, Ref, dig, generation_of, uid_of
-from gatewright.model.versions import VersionError, resolve
+from gatewright.model.registry import kinds, olm_kinds
+from gatewright.model.registry.kind import Kind
 
 
 def reconcile(desired: Desired, observed: Inputs) -> Outcome:

@@ -8,11 +8,11 @@ from gatewright.installer.kept_spec import copy_of, is_copy_of
 from gatewright.installer.outcome import NOTHING, Outcome, Problem, combine, do, give, warn
 from gatewright.installer.results import DeletionWaits
 from gatewright.installer.steps import CLASSES, Scope, key_of
-from gatewright.model.claim import claim_on
+from gatewright.model.api.claim import claim_on
 from gatewright.model.conditions import CLASS_CONDITIONS, DELETING, condition
-from gatewright.model.kinds import GATEWAY, INSTALLATION
 from gatewright.model.names import IN_USE_FINALIZER
 from gatewright.model.objects import Json, Ref, condition_of, finalizers_of, is_deleting, name_of, place_of, uid_of
+from gatewright.model.registry.kinds import GATEWAY, INSTALLATION
 from gatewright.runtime.hosted import secret_name
 
 _USERS = (CLASSES, Scope(GATEWAY))

@@ -7,12 +7,12 @@ from gatewright.installer.ensure import POLICY_PARTS, ensure, remove
 from gatewright.installer.outcome import NOTHING, Outcome, blocked, combine, give, warn
 from gatewright.installer.results import Uninstalling
 from gatewright.installer.steps import CLASSES, key_of
-from gatewright.model.admission import admission_refs, validator_ref
+from gatewright.model.api.admission import admission_refs, validator_ref
 from gatewright.model.gates import Gate
-from gatewright.model.kinds import ADMISSION_BINDING, ADMISSION_POLICY
+from gatewright.model.istio.other_istiods import default_tag_holder, tag_remedy
 from gatewright.model.names import INSTANCE_LABEL, REVISION_LABEL, ROLE_LABEL, Names
 from gatewright.model.objects import Json, Ref, labels_of
-from gatewright.model.other_istiods import default_tag_holder, tag_remedy
+from gatewright.model.registry.kinds import ADMISSION_BINDING, ADMISSION_POLICY
 
 # The first rule admits xDS and certificates over TLS, and metrics. The second admits the webhooks. The kubelet's probes
 # need no rule.

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from gatewright.installer.charts import ChartSummary
 from gatewright.installer.observed import Observed
 from gatewright.installer.results import Clearance, CrdsApplied
+from gatewright.model.istio.release import Release
 from gatewright.model.objects import Json, Ref
-from gatewright.model.release import Release
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from gatewright.installer.deployments import is_observed, status_count
 from gatewright.installer.observed import Observed
 from gatewright.installer.outcome import NOTHING, Outcome, Problem, blocked, give, ready
 from gatewright.installer.results import Incidents
-from gatewright.model.kinds import ISTIOD_POD
+from gatewright.model.messages.reports import IstiodHealth
 from gatewright.model.objects import Json, Ref, condition_of, dig, generation_of, parse_timestamp
-from gatewright.model.reports import IstiodHealth
+from gatewright.model.registry.kinds import ISTIOD_POD
 
 
 def is_available(deployment: Json | None) -> bool:

@@ -12,11 +12,11 @@ from gatewright.installer.desired import Desired
 from gatewright.installer.ensure import is_in_release
 from gatewright.installer.outcome import NOTHING, Outcome, blocked, do, warn
 from gatewright.installer.steps import Deploy, TakeOver
+from gatewright.model.formats.olm import is_our_subscription
+from gatewright.model.istio.versions import leading_minor, minor
 from gatewright.model.objects import Json, Ref, dig, finalizers_of, is_deleting, parse_timestamp, place_of, text_at
-from gatewright.model.olm import is_our_subscription
-from gatewright.model.olm_kinds import ISTIO, ISTIO_REVISION, SUBSCRIPTION
+from gatewright.model.registry.olm_kinds import ISTIO, ISTIO_REVISION, SUBSCRIPTION
 from gatewright.model.settings import DEFAULT_HUB
-from gatewright.model.versions import leading_minor, minor
 
 STUCK_SECONDS = 120
 _NO_MODE = "no mode is set. Set spec.mode of the Installation to OLM to keep it there, or to Helm to move it."

@@ -8,11 +8,11 @@ from gatewright.installer.desired import Desired
 from gatewright.installer.ensure import ensure, remove
 from gatewright.installer.outcome import NOTHING, Outcome
 from gatewright.installer.steps import CLASSES
-from gatewright.model.admission import validator_ref
-from gatewright.model.kinds import ISTIO_VALIDATOR
+from gatewright.model.api.admission import validator_ref
+from gatewright.model.istio.other_istiods import default_validators
 from gatewright.model.names import INSTANCE_LABEL, REVISION_LABEL, ROLE_LABEL
 from gatewright.model.objects import Json, dig, list_at, name_of, text_at
-from gatewright.model.other_istiods import default_validators
+from gatewright.model.registry.kinds import ISTIO_VALIDATOR
 
 _GROUPS = [f"{each}.istio.io" for each in ("extensions", "networking", "security", "telemetry")]
 _TIMEOUT_SECONDS = 5

@@ -8,11 +8,8 @@ from gatewright.installer.control_plane.values.layers import is_red_hats
 from gatewright.installer.desired import Desired
 from gatewright.installer.outcome import NOTHING, Outcome, warn
 from gatewright.installer.results import Versions
-from gatewright.model.objects import labels_of, name_of, namespace_of, text_at
-from gatewright.model.olm import SAIL_PACKAGE, is_copy, is_of_operator, newest
-from gatewright.model.olm_kinds import CSV, SUBSCRIPTION
-from gatewright.model.settings import FIRST_CSV, FIRST_SAIL_CSV
-from gatewright.model.versions import (
+from gatewright.model.formats.olm import SAIL_PACKAGE, is_copy, is_of_operator, newest
+from gatewright.model.istio.versions import (
     for_a_new_install,
     is_exact,
     is_past_support,
@@ -20,6 +17,9 @@ from gatewright.model.versions import (
     newest_match,
     sort_key,
 )
+from gatewright.model.objects import labels_of, name_of, namespace_of, text_at
+from gatewright.model.registry.olm_kinds import CSV, SUBSCRIPTION
+from gatewright.model.settings import FIRST_CSV, FIRST_SAIL_CSV
 
 _FIRST_IN_OLM = "v1.30-latest"  # the newest Istio that the default operator versions support
 

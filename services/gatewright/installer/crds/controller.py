@@ -17,11 +17,11 @@ from gatewright.installer.outcome import NOTHING, Outcome, Problem, combine, do,
 from gatewright.installer.results import CRD_CREATED, CrdOwners, CrdsApplied, CrdsWanted, NotApplied
 from gatewright.installer.steps import Scope, WriteCrd
 from gatewright.model.conditions import CRDS_READY
-from gatewright.model.crd_shape import preferred_version
-from gatewright.model.kinds import CRD
+from gatewright.model.formats.crd_shape import preferred_version
+from gatewright.model.istio.release import CrdSummary
 from gatewright.model.objects import condition_of, is_deleting, merge, name_of, parse_timestamp, resource_version_of
-from gatewright.model.olm_kinds import INSTALL_PLAN, SUBSCRIPTION
-from gatewright.model.release import CrdSummary
+from gatewright.model.registry.kinds import CRD
+from gatewright.model.registry.olm_kinds import INSTALL_PLAN, SUBSCRIPTION
 
 _ESTABLISH_SECONDS = 10
 _ALL_READY = {

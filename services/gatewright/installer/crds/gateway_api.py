@@ -16,12 +16,12 @@ from gatewright.installer.observed import Observed
 from gatewright.installer.outcome import NOTHING, Outcome, Problem, do, warn
 from gatewright.installer.results import CRD_CREATED
 from gatewright.installer.steps import WriteCrd, key_of
-from gatewright.model.gateway_api import BUNDLE_VERSION, CHANNEL, STANDARD
-from gatewright.model.kinds import CRD, GATEWAY, GATEWAY_CLASS, INSTALLATION
+from gatewright.model.formats.gateway_api import BUNDLE_VERSION, CHANNEL, STANDARD
+from gatewright.model.formats.olm import version_key
+from gatewright.model.istio.release import CrdSummary
+from gatewright.model.messages.snapshot import Delta
 from gatewright.model.objects import annotations_of, is_deleting, name_of, resource_version_of
-from gatewright.model.olm import version_key
-from gatewright.model.release import CrdSummary
-from gatewright.model.snapshot import Delta
+from gatewright.model.registry.kinds import CRD, GATEWAY, GATEWAY_CLASS, INSTALLATION
 
 _STORE_RECHECK_SECONDS = 5
 

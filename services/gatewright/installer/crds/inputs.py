@@ -6,9 +6,9 @@ from functools import cached_property
 
 from gatewright.installer.observed import Observed
 from gatewright.installer.results import CrdsWanted
-from gatewright.model.kinds import CRD
+from gatewright.model.istio.release import CrdSummary
 from gatewright.model.objects import Json, condition_of, dig, generation_of, uid_of
-from gatewright.model.release import CrdSummary
+from gatewright.model.registry.kinds import CRD
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 from enum import StrEnum
 
 from gatewright.installer.observed import Observed
+from gatewright.model.formats.olm import CLAIM_PREFIX, MANAGED_LABEL, claim_label
 from gatewright.model.names import RELEASE_ANNOTATION, Names
 from gatewright.model.objects import Json, annotations_of, labels_of, name_of, namespace_of, text_at
-from gatewright.model.olm import CLAIM_PREFIX, MANAGED_LABEL, claim_label
-from gatewright.model.olm_kinds import INSTALL_PLAN, SUBSCRIPTION
+from gatewright.model.registry.olm_kinds import INSTALL_PLAN, SUBSCRIPTION
 
 _OLM_ANNOTATIONS = "operatorframework.io/"
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from gatewright.installer.crds.inputs import LiveCrd
 from gatewright.installer.crds.owners import Owner
 from gatewright.installer.results import CrdsWanted
+from gatewright.model.formats.olm import version_key
+from gatewright.model.istio.release import CrdSummary
 from gatewright.model.names import OWN_PREFIX
 from gatewright.model.objects import annotations_of, is_deleting
-from gatewright.model.olm import version_key
-from gatewright.model.release import CrdSummary
 
 KEEP = {"helm.sh/resource-policy": "keep"}
 VERSION_ANNOTATION = OWN_PREFIX + "istio-version"

@@ -10,12 +10,12 @@ from gatewright.installer.steps import OverlayChange, key_of
 from gatewright.installer.usage import class_of
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import ApiError, Conflict, Forbidden, NotFound
-from gatewright.model.kinds import GATEWAY, OVERLAID
+from gatewright.model.formats.strategic import patched, with_removals
+from gatewright.model.formats.yamltext import YamlError, load_one
 from gatewright.model.names import GATEWAY_NAME_LABEL, MANAGED_LABEL, Names
 from gatewright.model.objects import Json, Ref, dig, digest, is_deleting, labels_of, merge, name_of, namespace_of
-from gatewright.model.strategic import patched, with_removals
+from gatewright.model.registry.kinds import GATEWAY, OVERLAID
 from gatewright.model.tasks import for_each
-from gatewright.model.yamltext import YamlError, load_one
 
 
 async def try_overlays(changes: Sequence[OverlayChange], kube: Kube, names: Names) -> Trial:

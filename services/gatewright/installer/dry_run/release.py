@@ -16,9 +16,9 @@ from gatewright.installer.ensure import HELM_MANAGER
 from gatewright.installer.steps import Deploy, key_of
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import ApiError, Conflict, NotFound
+from gatewright.model.formats.strategic import with_removals
+from gatewright.model.istio.release import Pin
 from gatewright.model.objects import Json, Ref, dig, list_at, merge, namespace_of
-from gatewright.model.release import Pin
-from gatewright.model.strategic import with_removals
 from gatewright.model.tasks import for_each
 
 

@@ -1,9 +1,9 @@
 """The objects of an imagined Gateway, with as much of istiod's template as an overlay may build on."""
 
-from gatewright.model.kinds import OVERLAID
+from gatewright.model.formats.strategic import patched
 from gatewright.model.names import GATEWAY_NAME_LABEL, PROXY_CONTAINER
 from gatewright.model.objects import Json, dig, list_at
-from gatewright.model.strategic import patched
+from gatewright.model.registry.kinds import OVERLAID
 
 _NAME = "gatewright-dry-run"
 _SELECTOR = {GATEWAY_NAME_LABEL: _NAME}

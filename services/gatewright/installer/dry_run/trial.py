@@ -5,9 +5,9 @@ from typing import Self
 
 from gatewright.kube.errors import ApiError, Forbidden
 from gatewright.model.errors import GatewrightError
+from gatewright.model.istio.release import Pin
 from gatewright.model.objects import Json
-from gatewright.model.redact import redact
-from gatewright.model.release import Pin
+from gatewright.model.privacy.redact import redact
 
 NAMED = 5
 

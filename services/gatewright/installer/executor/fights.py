@@ -7,8 +7,8 @@ from typing import NamedTuple
 from gatewright.installer.drift import culprit
 from gatewright.installer.ensure import OUR_MANAGERS, field_names
 from gatewright.installer.steps import Deploy, Patch, Remove, Step, Uninstall, Write
+from gatewright.model.formats.pointers import parse_pointer, value_at
 from gatewright.model.objects import digest, merge
-from gatewright.model.pointers import parse_pointer, value_at
 
 _FREE_REPAIRS = 4
 _FORGET_SECONDS = 3600

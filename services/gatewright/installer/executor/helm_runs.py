@@ -16,9 +16,9 @@ from gatewright.installer.rollout import second_istiod
 from gatewright.installer.steps import Deploy, HelmStep, Rehearse, TakeOver, Uninstall, Unlock, key_of
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import ApiError, Conflict, NotFound
-from gatewright.model.kinds import HELM_RECORD
+from gatewright.model.istio.release import Release, status_patch
 from gatewright.model.objects import Ref, merge, resource_version_of, uid_of
-from gatewright.model.release import Release, status_patch
+from gatewright.model.registry.kinds import HELM_RECORD
 from gatewright.runtime.metrics import HELM_RUNS
 
 

@@ -7,9 +7,9 @@ to write is in neither, so it stays: whole objects always, and fields too if the
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from gatewright.model.formats.pointers import Path, pointer
+from gatewright.model.istio.release import Release
 from gatewright.model.objects import Json, Ref, resource_version_of
-from gatewright.model.pointers import Path, pointer
-from gatewright.model.release import Release
 
 
 def stray_objects(failed: Sequence[Release], deployed: Release) -> list[Ref]:

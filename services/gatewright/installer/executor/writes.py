@@ -12,8 +12,8 @@ from gatewright.installer.ensure import HELM_MANAGER
 from gatewright.installer.steps import Patch, Remove, Write, WriteCrd
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import Conflict, Invalid
+from gatewright.model.formats.pointers import parse_pointer, pointer, value_at
 from gatewright.model.objects import Json, dig, merge, resource_version_of, uid_of
-from gatewright.model.pointers import parse_pointer, pointer, value_at
 
 # Deleting one of these takes nothing else with it.
 _SAFE_TO_RECREATE = frozenset(

@@ -12,7 +12,7 @@ from gatewright.installer.gateways.rules import ELSEWHERE, FORBIDDEN, MOVE_THEM,
 from gatewright.installer.observed import Observed
 from gatewright.installer.outcome import NOTHING, Outcome, combine, warn
 from gatewright.installer.steps import CLASSES, key_of
-from gatewright.model.admission import (
+from gatewright.model.api.admission import (
     ADMISSION_ROLE,
     IDENTITY_ANNOTATIONS,
     LOAD_BALANCER_ANNOTATIONS,
@@ -22,9 +22,9 @@ from gatewright.model.admission import (
     policy_and_binding,
     proxies_policy,
 )
-from gatewright.model.kinds import ADMISSION_BINDING, ADMISSION_POLICY, GATEWAY, GATEWAY_CLASS
 from gatewright.model.names import GATEWAY_NAME_LABEL, MANAGED_LABEL, NAME_OVERRIDE, REVISION_LABEL, ROLE_LABEL
 from gatewright.model.objects import Json, Ref, dig, name_of
+from gatewright.model.registry.kinds import ADMISSION_BINDING, ADMISSION_POLICY, GATEWAY, GATEWAY_CLASS
 
 # Keys that configure the proxy, call an injector, or bring a cloud identity, a network or a security profile.
 _POWERFUL = (

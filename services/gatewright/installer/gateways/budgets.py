@@ -6,10 +6,10 @@ from gatewright.installer.desired import Desired
 from gatewright.installer.ensure import patch
 from gatewright.installer.observed import Observed
 from gatewright.installer.outcome import Outcome, do
-from gatewright.model.kinds import BUDGET, CORDONED_NODE, NODE
+from gatewright.model.formats.selectors import selects
 from gatewright.model.names import CLASS_NAME_LABEL, MANAGED_LABEL, OWN_PREFIX
 from gatewright.model.objects import Json, dig, labels_of, name_of, namespace_of, place_of
-from gatewright.model.selectors import selects
+from gatewright.model.registry.kinds import BUDGET, CORDONED_NODE, NODE
 
 # This label replaces istiod's own, so that istiod leaves the budget alone. It is also added to the selector, and no pod
 # has it.

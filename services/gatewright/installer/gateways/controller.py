@@ -17,13 +17,13 @@ from gatewright.installer.observed import Observed
 from gatewright.installer.outcome import NOTHING, Outcome, Problem, combine, do, warn
 from gatewright.installer.steps import Scope
 from gatewright.installer.usage import class_of
-from gatewright.model import kinds
-from gatewright.model.admission import admission_refs
-from gatewright.model.installation import InstallationSpec
-from gatewright.model.kind import Kind
+from gatewright.model.api.admission import admission_refs
+from gatewright.model.api.installation import InstallationSpec
+from gatewright.model.messages.snapshot import Delta
 from gatewright.model.names import HELD_REVISION, LABEL_VALUE_LIMIT, NAME_OVERRIDE, REVISION_LABEL
 from gatewright.model.objects import Json, is_deleting, labels_of, name_of, place_of
-from gatewright.model.snapshot import Delta
+from gatewright.model.registry import kinds
+from gatewright.model.registry.kind import Kind
 
 _NAMED_SINGLY = 10
 _ADMISSION_KINDS = (kinds.ADMISSION_POLICY, kinds.ADMISSION_BINDING)

@@ -7,7 +7,6 @@ from gatewright.installer.outcome import NOTHING, Outcome, combine, warn
 from gatewright.installer.steps import Scope
 from gatewright.installer.usage import class_of
 from gatewright.model.gates import Gate
-from gatewright.model.kinds import GATEWAY, GATEWAY_CLASS, GATEWAY_POLICY
 from gatewright.model.names import GATEWAY_NAME_LABEL, LABEL_VALUE_LIMIT, ROLE_LABEL
 from gatewright.model.objects import (
     Json,
@@ -20,6 +19,7 @@ from gatewright.model.objects import (
     namespace_of,
     uid_of,
 )
+from gatewright.model.registry.kinds import GATEWAY, GATEWAY_CLASS, GATEWAY_POLICY
 
 
 def policy_refs(desired: Desired, gateways: list[Json]) -> dict[Ref, Json]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gatewright.installer.desired import Desired
 from gatewright.installer.gateways.service_names import default_name
-from gatewright.model.admission import IDENTITY_ANNOTATIONS, LOAD_BALANCER_ANNOTATIONS
+from gatewright.model.api.admission import IDENTITY_ANNOTATIONS, LOAD_BALANCER_ANNOTATIONS
 from gatewright.model.names import INSTANCE_LABEL, NAME_OVERRIDE
 from gatewright.model.objects import Json, annotations_of, dig, labels_of, list_at, namespace_of, text_at
 

@@ -3,9 +3,9 @@
 import re
 
 from gatewright.installer.observed import Observed
-from gatewright.model.kinds import GATEWAY_DEPLOYMENT
 from gatewright.model.names import LABEL_VALUE_LIMIT, NAME_OVERRIDE
 from gatewright.model.objects import Json, annotations_of, dig, digest, list_at, name_of, namespace_of, uid_of
+from gatewright.model.registry.kinds import GATEWAY_DEPLOYMENT
 
 _DIGEST_LENGTH = 8
 _LEADING_DIGITS_SINCE = (1, 36)  # the Kubernetes version from which a Service's name may start with one

@@ -15,11 +15,11 @@ from gatewright.installer.ensure import ensure, remove
 from gatewright.installer.observed import Observed
 from gatewright.installer.outcome import NOTHING, Outcome, Problem, give, warn
 from gatewright.installer.results import NudgeRemains
-from gatewright.model.kinds import CRD, ISTIOD_POD
+from gatewright.model.messages.snapshot import Delta
 from gatewright.model.names import OWN_PREFIX, ROLE_LABEL, Names
 from gatewright.model.objects import Json, Ref, condition_of, digest, uid_of
-from gatewright.model.route_kinds import ISTIO_GATEWAY
-from gatewright.model.snapshot import Delta
+from gatewright.model.registry.kinds import CRD, ISTIOD_POD
+from gatewright.model.registry.route_kinds import ISTIO_GATEWAY
 
 _RISK = "A new istiod is not made to read its Gateways again, so a slow start can take their listeners away."
 

@@ -12,12 +12,12 @@ from gatewright.installer.observed import Observed
 from gatewright.installer.outcome import NOTHING, Outcome, Problem, blocked, combine, give, warn
 from gatewright.installer.results import Incidents
 from gatewright.installer.usage import class_of, is_plain
-from gatewright.model import kinds
-from gatewright.model.events import Key
-from gatewright.model.health_kinds import GATEWAY_POD, MESH_CONFIG, discovery_selectors
+from gatewright.model.messages.events import Key
+from gatewright.model.messages.snapshot import Delta
 from gatewright.model.names import GATEWAY_NAME_LABEL, Names
 from gatewright.model.objects import Json, Ref, dig, labels_of, name_of, namespace_of, object_key, place_of
-from gatewright.model.snapshot import Delta
+from gatewright.model.registry import kinds
+from gatewright.model.registry.health_kinds import GATEWAY_POD, MESH_CONFIG, discovery_selectors
 from gatewright.model.wording import listed
 
 GATEWAYS_BROKEN = "GatewaysBroken"

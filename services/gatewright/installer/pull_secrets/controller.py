@@ -12,9 +12,9 @@ from gatewright.installer.observed import Observed
 from gatewright.installer.outcome import NOTHING, Outcome, Problem, give
 from gatewright.installer.pull_secrets.copies import Inputs, away_refs, home_refs, keep_copies, remove_copies
 from gatewright.installer.results import NotApplied, Uninstalling
-from gatewright.model.kinds import NAMESPACE, OPERAND_SECRET, SOURCE_SECRET
+from gatewright.model.messages.snapshot import Delta
 from gatewright.model.objects import Json, is_deleting
-from gatewright.model.snapshot import Delta
+from gatewright.model.registry.kinds import NAMESPACE, OPERAND_SECRET, SOURCE_SECRET
 
 
 class State(Enum):

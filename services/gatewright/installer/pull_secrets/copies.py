@@ -9,7 +9,6 @@ from gatewright.installer.observed import Observed
 from gatewright.installer.outcome import NOTHING, Outcome, combine, warn
 from gatewright.installer.steps import CLASSES, key_of
 from gatewright.installer.usage import class_of
-from gatewright.model.kinds import GATEWAY, NAMESPACE, OPERAND_SECRET
 from gatewright.model.names import (
     INSTANCE_LABEL,
     OWN_PREFIX,
@@ -19,6 +18,7 @@ from gatewright.model.names import (
     is_pull_secret_copy,
 )
 from gatewright.model.objects import Json, Ref, annotations_of, dig, is_deleting, labels_of, name_of, namespace_of
+from gatewright.model.registry.kinds import GATEWAY, NAMESPACE, OPERAND_SECRET
 
 # This annotation is on the copy in the operand namespace, which is called the home copy. It lists the namespaces of the
 # others, so that we find them without a right to list every Secret.

@@ -18,8 +18,9 @@ from gatewright.installer.usage import class_of
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import KubeError
 from gatewright.kube.port_forward import Pod
-from gatewright.model import route_kinds
-from gatewright.model.events import Key
+from gatewright.model.formats.strategic import patched
+from gatewright.model.formats.yamltext import YamlError, load_one
+from gatewright.model.messages.events import Key
 from gatewright.model.names import GATEWAY_NAME_LABEL, MANAGED_LABEL, REHEARSAL_LABEL, Names
 from gatewright.model.objects import (
     Json,
@@ -33,8 +34,7 @@ from gatewright.model.objects import (
     place_of,
     text_at,
 )
-from gatewright.model.strategic import patched
-from gatewright.model.yamltext import YamlError, load_one
+from gatewright.model.registry import route_kinds
 
 _ROUTES = (route_kinds.HTTP_ROUTE, route_kinds.GRPC_ROUTE, route_kinds.TLS_ROUTE, route_kinds.TCP_ROUTE)
 _RBAC = "rbac.authorization.k8s.io/v1"

@@ -5,11 +5,11 @@ from gatewright.installer.rollout.answers import read_leftovers
 from gatewright.installer.rollout.members import is_mid_roll
 from gatewright.installer.rollout.turn import is_led_by_one_of
 from gatewright.kube.client import Kube
-from gatewright.model.health_kinds import REHEARSAL_POD, template_digest
-from gatewright.model.kinds import GATEWAY_DEPLOYMENT, ISTIOD_POD
+from gatewright.model.api.rollout import is_marked, is_paused_by_us, mark_of, with_mark
 from gatewright.model.names import MANAGED_LABEL, Names
 from gatewright.model.objects import Json, Ref, uid_of
-from gatewright.model.rollout import is_marked, is_paused_by_us, mark_of, with_mark
+from gatewright.model.registry.health_kinds import REHEARSAL_POD, template_digest
+from gatewright.model.registry.kinds import GATEWAY_DEPLOYMENT, ISTIOD_POD
 
 
 async def paused_deployments(kube: Kube, names: Names, *, changed: bool = False) -> list[Json]:

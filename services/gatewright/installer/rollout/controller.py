@@ -23,13 +23,13 @@ from gatewright.installer.rollout.machine import reconcile
 from gatewright.installer.rollout.probes import Probes
 from gatewright.installer.rollout.states import EYES
 from gatewright.installer.steps import Rehearse, Remove, Step, Write
-from gatewright.model import kinds
-from gatewright.model.health_kinds import REHEARSAL_POD
-from gatewright.model.installation import InstallationSpec
-from gatewright.model.kind import Kind
+from gatewright.model.api.installation import InstallationSpec
+from gatewright.model.api.rollout import Rollout, is_marked, read_rollout
+from gatewright.model.messages.snapshot import Delta
 from gatewright.model.objects import Json, Ref, uid_of
-from gatewright.model.rollout import Rollout, is_marked, read_rollout
-from gatewright.model.snapshot import Delta
+from gatewright.model.registry import kinds
+from gatewright.model.registry.health_kinds import REHEARSAL_POD
+from gatewright.model.registry.kind import Kind
 
 _ECHO_SECONDS = 2
 _ROUTING_SECONDS = 1

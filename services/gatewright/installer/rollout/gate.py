@@ -10,8 +10,8 @@ from gatewright.installer.rollout.inputs import Reading
 from gatewright.installer.rollout.members import Member
 from gatewright.installer.rollout.shadows import rejection_in
 from gatewright.installer.rollout.turn import PROXY, Turn
+from gatewright.model.api.rollout import Finding, Mark
 from gatewright.model.objects import generation_of
-from gatewright.model.rollout import Finding, Mark
 
 _LOSS_SECONDS = 2
 _PROBLEM_SECONDS = 5

@@ -3,8 +3,8 @@
 from gatewright.installer.rollout import shadows
 from gatewright.installer.rollout.members import marked_deployments
 from gatewright.installer.rollout.turn import Answer, Turn, release_all
-from gatewright.model.health_kinds import REHEARSAL_POD
-from gatewright.model.rollout import mark_of
+from gatewright.model.api.rollout import mark_of
+from gatewright.model.registry.health_kinds import REHEARSAL_POD
 
 # Its owner may have edited a Gateway meanwhile, and then the old template never returns.
 _QUIET_SECONDS = 15

@@ -8,8 +8,8 @@ from gatewright.installer.observed import Observed
 from gatewright.installer.outcome import Problem
 from gatewright.installer.results import Change
 from gatewright.installer.steps import OverlayChange
+from gatewright.model.api.rollout import Finding, Item
 from gatewright.model.objects import Json, Ref
-from gatewright.model.rollout import Finding, Item
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,9 @@ from gatewright.installer.rollout.rehearsing import after_the_rehearsal, rehears
 from gatewright.installer.rollout.states import BEFORE_THE_CHANGE, classify
 from gatewright.installer.rollout.turn import Answer, Turn, release_all, sentence
 from gatewright.installer.steps import HELM_KEY, key_of
-from gatewright.model.health_kinds import REHEARSAL_POD
+from gatewright.model.api.rollout import Finding, GatewayProgress, Rollout, read_rollout, rollout_config_map
 from gatewright.model.objects import digest, name_of, timestamp
-from gatewright.model.rollout import Finding, GatewayProgress, Rollout, read_rollout, rollout_config_map
+from gatewright.model.registry.health_kinds import REHEARSAL_POD
 
 _NAMED, _LISTED, _ROWS, _PENDING = 5, 50, 200, 5000
 _QUIET_STAGES = ("Waiting", "Paused", "Rehearsed", "Moved", "Released", "Untouched")

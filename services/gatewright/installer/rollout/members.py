@@ -11,11 +11,11 @@ from gatewright.installer.deployments import is_observed, status_count
 from gatewright.installer.desired import Desired
 from gatewright.installer.observed import Observed
 from gatewright.installer.usage import class_of
-from gatewright.model.health_kinds import GATEWAY_POD
-from gatewright.model.kinds import GATEWAY, GATEWAY_DEPLOYMENT
+from gatewright.model.api.rollout import Mark, is_marked, mark_of
 from gatewright.model.names import GATEWAY_NAME_LABEL, MANAGED_LABEL, ORDER_LABEL, PROXY_CONTAINER
 from gatewright.model.objects import Json, dig, is_deleting, labels_of, list_at, namespace_of, place_of
-from gatewright.model.rollout import Mark, is_marked, mark_of
+from gatewright.model.registry.health_kinds import GATEWAY_POD
+from gatewright.model.registry.kinds import GATEWAY, GATEWAY_DEPLOYMENT
 
 HASH_LABEL = "pod-template-hash"
 

@@ -8,8 +8,8 @@ from gatewright.installer.rollout.gate import Verdict, examine
 from gatewright.installer.rollout.members import Member, marked_deployments
 from gatewright.installer.rollout.turn import PROXY, Answer, Turn, release_all, set_mark
 from gatewright.installer.usage import is_plain
-from gatewright.model.kinds import ISTIOD_POD
-from gatewright.model.rollout import Finding, Stage
+from gatewright.model.api.rollout import Finding, Stage
+from gatewright.model.registry.kinds import ISTIOD_POD
 
 _SETTLE_SECONDS = 3  # for the proxies to hear from the new istiod, and for it to write the templates
 _READINGS_A_SECOND = 10

@@ -9,7 +9,7 @@ from gatewright.installer.rollout.members import members
 from gatewright.installer.rollout.rehearsing import why_unrehearsed
 from gatewright.installer.rollout.shadows import AT_ONCE
 from gatewright.installer.rollout.states import needs_second_istiod
-from gatewright.model.kinds import ISTIOD_POD
+from gatewright.model.registry.kinds import ISTIOD_POD
 from gatewright.model.wording import listed
 
 

@@ -6,8 +6,8 @@ from gatewright.installer.outcome import combine
 from gatewright.installer.rollout.inputs import Reading
 from gatewright.installer.rollout.members import Member, hash_of
 from gatewright.installer.rollout.turn import PROXY, Answer, Turn, set_mark
+from gatewright.model.api.rollout import Finding, Mark, is_paused_by_us
 from gatewright.model.objects import generation_of
-from gatewright.model.rollout import Finding, Mark, is_paused_by_us
 
 _ROLL_SECONDS = 60
 _READ_SECONDS = 15

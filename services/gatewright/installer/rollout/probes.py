@@ -12,8 +12,8 @@ from gatewright.health.losses import items_of
 from gatewright.installer.rollout.inputs import Reading
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import KubeError
+from gatewright.model.api.rollout import Item
 from gatewright.model.objects import Json, place_of
-from gatewright.model.rollout import Item
 
 _AT_ONCE = 8
 _WINDOW_SECONDS = 60

@@ -11,9 +11,9 @@ from gatewright.installer.rollout.services import service_losses
 from gatewright.installer.rollout.states import needs_second_istiod
 from gatewright.installer.rollout.turn import Answer, Turn, sentence
 from gatewright.installer.steps import HELM_KEY, Rehearse
-from gatewright.model.health_kinds import REHEARSAL_POD
+from gatewright.model.api.rollout import Finding
 from gatewright.model.objects import Json, name_of, text_at, uid_of
-from gatewright.model.rollout import Finding
+from gatewright.model.registry.health_kinds import REHEARSAL_POD
 
 _STARTING = "A second istiod is starting on the change."
 

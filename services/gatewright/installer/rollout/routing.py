@@ -11,8 +11,8 @@ from gatewright.health.why.matching import Listener, Rule, fit
 from gatewright.installer.rollout.inputs import Routing
 from gatewright.installer.rollout.members import Member
 from gatewright.installer.rollout.turn import Turn
+from gatewright.model.api.rollout import Item
 from gatewright.model.objects import Json, is_deleting, list_at, name_of, namespace_of, text_at
-from gatewright.model.rollout import Item
 
 _OWNERS_DOING = ("NotAllowedByListeners", "RefNotPermitted")
 

@@ -6,8 +6,8 @@ from gatewright.health.losses import OWN_PORTS
 from gatewright.installer.rollout.inputs import ServiceChange
 from gatewright.installer.rollout.members import Member
 from gatewright.installer.rollout.turn import Turn
+from gatewright.model.api.rollout import Finding
 from gatewright.model.objects import Json, dig, labels_of, list_at
-from gatewright.model.rollout import Finding
 
 _REACH = {"NodePort": 1, "LoadBalancer": 2}
 

@@ -10,7 +10,7 @@ from gatewright.installer.rollout.members import HASH_LABEL, Member, hash_of
 from gatewright.installer.rollout.second_istiod import short_lived
 from gatewright.installer.rollout.turn import PROXY, Turn, sentence
 from gatewright.installer.steps import Write, key_of
-from gatewright.model.health_kinds import REHEARSAL_POD
+from gatewright.model.api.rollout import Finding
 from gatewright.model.names import OWN_PREFIX, PROXY_CONTAINER, REHEARSAL_LABEL, ROLE_LABEL, Names
 from gatewright.model.objects import (
     Json,
@@ -27,7 +27,7 @@ from gatewright.model.objects import (
     text_at,
     uid_of,
 )
-from gatewright.model.rollout import Finding
+from gatewright.model.registry.health_kinds import REHEARSAL_POD
 
 AT_ONCE = 10
 ROLE = "shadow"

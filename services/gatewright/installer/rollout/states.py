@@ -7,9 +7,9 @@ from gatewright.installer.desired import Desired
 from gatewright.installer.results import Change
 from gatewright.installer.rollout.inputs import Inputs
 from gatewright.installer.rollout.members import marked_deployments, members
-from gatewright.model.health_kinds import GATEWAY_POD, REHEARSAL_POD
-from gatewright.model.kinds import GATEWAY, GATEWAY_DEPLOYMENT, ISTIOD_POD
-from gatewright.model.rollout import Rollout
+from gatewright.model.api.rollout import Rollout
+from gatewright.model.registry.health_kinds import GATEWAY_POD, REHEARSAL_POD
+from gatewright.model.registry.kinds import GATEWAY, GATEWAY_DEPLOYMENT, ISTIOD_POD
 
 EYES = (GATEWAY, GATEWAY_DEPLOYMENT, GATEWAY_POD, ISTIOD_POD, REHEARSAL_POD)
 BEFORE_THE_CHANGE = ("Rehearsing", "AwaitingApproval", "Pausing")

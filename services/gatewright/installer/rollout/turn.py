@@ -12,9 +12,9 @@ from gatewright.installer.outcome import NOTHING, Outcome, combine, do
 from gatewright.installer.results import Change
 from gatewright.installer.rollout.inputs import Inputs, Memory, Questions, Reading
 from gatewright.installer.rollout.members import Member, members
-from gatewright.model.kinds import ISTIOD_POD
+from gatewright.model.api.rollout import Finding, Mark, Phase, Rollout, with_mark
 from gatewright.model.objects import Json, digest, is_deleting, name_of, place_of, text_at, uid_of
-from gatewright.model.rollout import Finding, Mark, Phase, Rollout, with_mark
+from gatewright.model.registry.kinds import ISTIOD_POD
 
 T = TypeVar("T")
 

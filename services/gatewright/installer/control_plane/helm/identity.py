@@ -6,9 +6,9 @@ from gatewright.installer.desired import Desired
 from gatewright.installer.ensure import ensure, patch
 from gatewright.installer.outcome import NOTHING, Outcome, do
 from gatewright.installer.steps import key_of
-from gatewright.model.kinds import ISTIOD_POD
 from gatewright.model.names import INSTANCE_LABEL, OWN_PREFIX, ROLE_LABEL
 from gatewright.model.objects import Json, Ref, annotations_of, dig, is_deleting, merge, text_at, uid_of
+from gatewright.model.registry.kinds import ISTIOD_POD
 
 _TOKEN_SECONDS = 3600  # Within this time the kubelet renews a pod's token, which then names the new account.
 _SOURCE = OWN_PREFIX + "source-uid"

@@ -6,8 +6,8 @@ from gatewright.installer.control_plane.helm.labels import IMAGES_LABEL, MADE_FO
 from gatewright.installer.control_plane.helm.record import Record
 from gatewright.installer.control_plane.values.layers import is_community
 from gatewright.installer.desired import Desired
+from gatewright.model.istio.release import Release
 from gatewright.model.objects import Json, dig, digest, merge
-from gatewright.model.release import Release
 from gatewright.model.settings import Settings
 
 # The value of the images label when we chose the images. For adopted images it is a digest of the image settings at

@@ -2,9 +2,9 @@
 
 from gatewright.installer.control_plane.inputs import Inputs
 from gatewright.installer.desired import Desired
+from gatewright.model.istio.release import Release
 from gatewright.model.names import OWN_PREFIX
 from gatewright.model.objects import dig, digest
-from gatewright.model.release import Release
 
 # The Helm revision that the labels were made for.
 MADE_FOR_LABEL = OWN_PREFIX + "helm-revision"

@@ -26,10 +26,10 @@ from gatewright.installer.results import Arriving, CrdsWanted, Versions
 from gatewright.installer.steps import Deploy, Scope, Unlock, key_of
 from gatewright.model.conditions import INSTALLED, UNDER_WAY
 from gatewright.model.gates import Gate
-from gatewright.model.kinds import DEPLOYMENT
+from gatewright.model.istio.release import Release
+from gatewright.model.istio.versions import minor
 from gatewright.model.objects import dig, is_deleting
-from gatewright.model.release import Release
-from gatewright.model.versions import minor
+from gatewright.model.registry.kinds import DEPLOYMENT
 
 
 def reconcile(desired: Desired, observed: Inputs) -> Outcome:

@@ -4,9 +4,9 @@ from base64 import b64decode, b64encode
 
 from pydantic import BaseModel, ConfigDict
 
+from gatewright.model.istio.release import Release
 from gatewright.model.names import INSTANCE_LABEL, OWN_PREFIX, ROLE_LABEL, Names
 from gatewright.model.objects import Json, dig, digest
-from gatewright.model.release import Release
 
 FORMAT = 1
 

@@ -12,11 +12,11 @@ from gatewright.installer.listing import list_kind
 from gatewright.kube.client import Kube
 from gatewright.kube.errors import KubeError, NotFound
 from gatewright.model.errors import GatewrightError
-from gatewright.model.events import Key
-from gatewright.model.kinds import HELM_RECORD
+from gatewright.model.istio.release import Release, decode_release
+from gatewright.model.messages.events import Key
 from gatewright.model.names import Names
 from gatewright.model.objects import Json, Ref, dig, labels_of, name_of, resource_version_of
-from gatewright.model.release import Release, decode_release
+from gatewright.model.registry.kinds import HELM_RECORD
 
 
 def _helm_revision(record: Json) -> int:

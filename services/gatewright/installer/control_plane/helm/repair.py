@@ -10,11 +10,11 @@ from gatewright.installer.drift import differences, keep_live
 from gatewright.installer.ensure import ensure, fold_string_data, is_in_release, patch, release_marks
 from gatewright.installer.outcome import Outcome, combine, do
 from gatewright.installer.steps import Scope
-from gatewright.model.kinds import HELM_RECORD
+from gatewright.model.formats.pointers import Path, parse_pointer, value_at
+from gatewright.model.istio.release import Pin, Release
 from gatewright.model.names import REVISION_LABEL, Names
 from gatewright.model.objects import Json, Ref, dig, is_deleting, list_at, merge, resource_version_of
-from gatewright.model.pointers import Path, parse_pointer, value_at
-from gatewright.model.release import Pin, Release
+from gatewright.model.registry.kinds import HELM_RECORD
 
 _VALIDATOR = "ValidatingWebhookConfiguration"
 _ISTIOS_TERMS = (REVISION_LABEL, "istio-injection")  # the keys of the chart's own namespace terms

@@ -13,9 +13,9 @@ from gatewright.installer.ensure import field_names
 from gatewright.installer.outcome import Outcome
 from gatewright.installer.steps import CLASSES, Deploy, Scope, changed_overlays, key_of
 from gatewright.model.gates import Gate
+from gatewright.model.istio.release import Release
 from gatewright.model.objects import dig
-from gatewright.model.olm_kinds import ISTIO, ISTIO_REVISION
-from gatewright.model.release import Release
+from gatewright.model.registry.olm_kinds import ISTIO, ISTIO_REVISION
 
 HELM_CONFIRMS = (CLASSES, Scope(ISTIO), Scope(ISTIO_REVISION))
 FOREIGN_PENDING_SECONDS = 120

@@ -10,8 +10,8 @@ from gatewright.installer.control_plane.values.tree import Path, leaves, spellin
 from gatewright.installer.desired import Desired
 from gatewright.installer.drift import differences
 from gatewright.installer.outcome import Outcome, blocked
+from gatewright.model.istio.release import Release
 from gatewright.model.objects import Json, dig, labels_of, merge, name_of
-from gatewright.model.release import Release
 from gatewright.model.wording import listed
 
 _NAMED = 15

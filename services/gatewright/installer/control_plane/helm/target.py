@@ -17,10 +17,10 @@ from gatewright.installer.control_plane.versions import labelled
 from gatewright.installer.desired import Desired
 from gatewright.installer.outcome import NOTHING, Outcome, blocked
 from gatewright.model.gates import Gate
+from gatewright.model.istio.release import Release
+from gatewright.model.istio.versions import VersionError, is_exact, matches, minor, resolve
 from gatewright.model.objects import Json, digest
-from gatewright.model.redact import redact
-from gatewright.model.release import Release
-from gatewright.model.versions import VersionError, is_exact, matches, minor, resolve
+from gatewright.model.privacy.redact import redact
 
 # These values reach only the gateways. All others are called istiod's shape, and changing them can restart istiod.
 _GATEWAY_VALUES = ("gatewayClasses", "meshConfig")

@@ -16,8 +16,8 @@ from gatewright.installer.ensure import is_in_release, remove, with_finalizer
 from gatewright.installer.outcome import NOTHING, Outcome, blocked, combine, do, give, warn
 from gatewright.installer.results import Uninstalling
 from gatewright.installer.steps import CLASSES, HELM_KEY, Uninstall, key_of
-from gatewright.model.kinds import HELM_RECORD, OPERAND_SECRET
 from gatewright.model.names import is_pull_secret_copy
+from gatewright.model.registry.kinds import HELM_RECORD, OPERAND_SECRET
 
 
 class State(Enum):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gatewright.installer.outcome import NOTHING, Outcome
 from gatewright.model.objects import Json, text_at
-from gatewright.model.redact import redact
+from gatewright.model.privacy.redact import redact
 
 _QUOTE_LIMIT = 1500  # leaves room in the condition for the remedy
 

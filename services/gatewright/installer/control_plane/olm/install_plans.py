@@ -11,6 +11,7 @@ from gatewright.installer.desired import Desired
 from gatewright.installer.ensure import patch
 from gatewright.installer.outcome import do
 from gatewright.installer.steps import CLASSES, Scope
+from gatewright.model.formats.olm import compare_csvs, is_copy, is_of_operator, newest
 from gatewright.model.objects import (
     Json,
     dig,
@@ -22,8 +23,7 @@ from gatewright.model.objects import (
     text_at,
     uid_of,
 )
-from gatewright.model.olm import compare_csvs, is_copy, is_of_operator, newest
-from gatewright.model.olm_kinds import CSV, INSTALL_PLAN, SUBSCRIPTION
+from gatewright.model.registry.olm_kinds import CSV, INSTALL_PLAN, SUBSCRIPTION
 
 _RETRIED = ("ComponentUnhealthy", "InstallCheckFailed")  # OLM leaves the phase Failed for these within a second
 

@@ -17,6 +17,7 @@ from gatewright.installer.outcome import NOTHING, Outcome, blocked, do, give
 from gatewright.installer.results import Change
 from gatewright.installer.steps import CLASSES, changed_overlays
 from gatewright.model.conditions import READY
+from gatewright.model.istio.versions import VersionError, is_exact, matches, normalize
 from gatewright.model.objects import (
     Json,
     Ref,
@@ -29,8 +30,7 @@ from gatewright.model.objects import (
     text_at,
     uid_of,
 )
-from gatewright.model.olm_kinds import ISTIO
-from gatewright.model.versions import VersionError, is_exact, matches, normalize
+from gatewright.model.registry.olm_kinds import ISTIO
 
 _OWNERS = "/metadata/ownerReferences"
 

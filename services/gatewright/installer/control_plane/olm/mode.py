@@ -14,10 +14,10 @@ from gatewright.installer.ensure import remove
 from gatewright.installer.outcome import NOTHING, Outcome, blocked, combine, give, ready, warn
 from gatewright.installer.results import Versions
 from gatewright.installer.steps import CLASSES, key_of
+from gatewright.model.formats.olm import SAIL_PACKAGE
 from gatewright.model.gates import Gate
 from gatewright.model.names import IN_USE_FINALIZER
 from gatewright.model.objects import finalizers_of, is_deleting
-from gatewright.model.olm import SAIL_PACKAGE
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from gatewright.installer.outcome import Outcome, combine, do
 from gatewright.installer.steps import CLASSES, Scope
 from gatewright.model.names import OWN_PREFIX
 from gatewright.model.objects import Json, annotations_of, generation_of, name_of, place_of, uid_of
-from gatewright.model.olm_kinds import CSV, INSTALL_PLAN, SUBSCRIPTION
+from gatewright.model.registry.olm_kinds import CSV, INSTALL_PLAN, SUBSCRIPTION
 
 OUTDATED_PLANS = f"{OWN_PREFIX}outdated-plans"  # the Subscription's generation, and the uids of the plans from before
 RESOLVE_AGAIN = f"{OWN_PREFIX}resolve-again"  # the CSV's uid, how often we have asked, and when

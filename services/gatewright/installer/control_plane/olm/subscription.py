@@ -8,10 +8,10 @@ from gatewright.installer.control_plane.values.layers import WORKLOAD_ANNOTATION
 from gatewright.installer.desired import Desired
 from gatewright.installer.ensure import ensure
 from gatewright.installer.steps import CLASSES, Scope
-from gatewright.model.kinds import NAMESPACE
+from gatewright.model.formats.olm import compare_csvs, is_copy, is_of_operator, is_our_subscription
 from gatewright.model.objects import Json, Ref, annotations_of, is_deleting, name_of, namespace_of, place_of, text_at
-from gatewright.model.olm import compare_csvs, is_copy, is_of_operator, is_our_subscription
-from gatewright.model.olm_kinds import CSV, SUBSCRIPTION
+from gatewright.model.registry.kinds import NAMESPACE
+from gatewright.model.registry.olm_kinds import CSV, SUBSCRIPTION
 
 FOREIGN = "ForeignSubscription"
 

@@ -3,9 +3,9 @@
 from gatewright.installer.control_plane.inputs import Inputs
 from gatewright.installer.control_plane.olm.findings import Finding, blocker, warning
 from gatewright.installer.desired import Desired
-from gatewright.model.kind import Kind
 from gatewright.model.objects import Json, Ref, name_of, namespace_of, place_of, text_at
-from gatewright.model.olm_kinds import CATALOG_SOURCE, OPERATOR_GROUP, SUBSCRIPTION
+from gatewright.model.registry.kind import Kind
+from gatewright.model.registry.olm_kinds import CATALOG_SOURCE, OPERATOR_GROUP, SUBSCRIPTION
 from gatewright.model.wording import listed
 
 

@@ -4,7 +4,7 @@ from gatewright.installer.control_plane.values.user_values import whole_image_pa
 from gatewright.installer.desired import Desired
 from gatewright.installer.outcome import Outcome, combine, warn
 from gatewright.installer.results import VALUES_NEED_ATTENTION
-from gatewright.model.adoption import names_in
+from gatewright.model.istio.adoption import names_in
 from gatewright.model.objects import dig
 
 _PINNING = (("global", "tag"), ("pilot", "tag"), ("tag",))

@@ -3,8 +3,8 @@
 import re
 
 from gatewright.installer.control_plane.inputs import Inputs
-from gatewright.model.kinds import PROXY
 from gatewright.model.objects import dig, text_at
+from gatewright.model.registry.kinds import PROXY
 
 PROXY_REF = PROXY.ref("cluster")
 

@@ -15,10 +15,10 @@ from gatewright.installer.control_plane.values.proxy_pods import (
 from gatewright.installer.desired import Desired
 from gatewright.installer.outcome import Outcome
 from gatewright.model.conditions import DEFAULTS_APPLIED, condition
-from gatewright.model.kinds import NODE
+from gatewright.model.istio.versions import OLDEST_KUBERNETES
 from gatewright.model.names import PROXY_CONTAINER
 from gatewright.model.objects import Json, dig, labels_of, list_at, merge
-from gatewright.model.versions import OLDEST_KUBERNETES
+from gatewright.model.registry.kinds import NODE
 
 _EXIT_WHEN_IDLE = "EXIT_ON_ZERO_ACTIVE_CONNECTIONS"
 _SLEEP_SECONDS = 5  # new connections still arrive until every node has dropped the endpoint

@@ -2,10 +2,10 @@
 
 from gatewright.installer.control_plane.inputs import Inputs
 from gatewright.installer.desired import Desired
-from gatewright.model.kinds import BUDGET, NODE
+from gatewright.model.formats.selectors import selects
 from gatewright.model.names import INSTANCE_LABEL, REVISION_LABEL
 from gatewright.model.objects import Json, dig, labels_of, merge, namespace_of
-from gatewright.model.selectors import selects
+from gatewright.model.registry.kinds import BUDGET, NODE
 
 # At 50% a rollout needs room for two pods, as it did with one replica, and never stops the only one.
 _PAIR = {"autoscaleMin": 2, "replicaCount": 2, "rollingMaxUnavailable": "50%"}

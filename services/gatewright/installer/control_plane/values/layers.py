@@ -9,12 +9,12 @@ from gatewright.installer.control_plane.values.user_values import admit, unknown
 from gatewright.installer.desired import Desired
 from gatewright.installer.outcome import Outcome, blocked, combine, warn
 from gatewright.installer.results import VALUES_NEED_ATTENTION, VALUES_REFUSED
+from gatewright.model.formats.olm import SAIL_PACKAGE
 from gatewright.model.gates import Gate
-from gatewright.model.kinds import API_SERVER, CRD, INFRASTRUCTURE, NODE
+from gatewright.model.istio.versions import minor
 from gatewright.model.names import PROXY_CONTAINER, RESTART_ANNOTATION
 from gatewright.model.objects import Json, dig, labels_of, merge, text_at
-from gatewright.model.olm import SAIL_PACKAGE
-from gatewright.model.versions import minor
+from gatewright.model.registry.kinds import API_SERVER, CRD, INFRASTRUCTURE, NODE
 
 WORKLOAD_ANNOTATION = {"target.workload.openshift.io/management": '{"effect": "PreferredDuringScheduling"}'}
 

@@ -5,8 +5,8 @@ from difflib import get_close_matches
 from typing import Any
 
 from gatewright.installer.control_plane.values.tree import Path, spellings
-from gatewright.model.kinds import OVERLAID
 from gatewright.model.objects import Json, dig, list_at, merge
+from gatewright.model.registry.kinds import OVERLAID
 
 # The maps that we fill, whatever the chart's defaults say.
 _OUR_MAPS: Json = {

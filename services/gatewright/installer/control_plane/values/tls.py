@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from gatewright.model.errors import GatewrightError
+from gatewright.model.istio.versions import minor
 from gatewright.model.objects import Json
-from gatewright.model.versions import minor
 
 _REMEDY = "Correct spec.tlsSecurityProfile of the APIServer named cluster."
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gatewright.model import health_kinds, kinds, olm_kinds, route_kinds
-from gatewright.model.kind import GROUPS, Group, Kind
 from gatewright.model.objects import Json
+from gatewright.model.registry import health_kinds, kinds, olm_kinds, route_kinds
+from gatewright.model.registry.kind import GROUPS, Group, Kind
 
 _MANAGE = ("get", "list", "create", "update", "patch", "delete")
 _RBAC = "rbac.authorization.k8s.io"

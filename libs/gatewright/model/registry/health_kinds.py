@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
-from gatewright.model.endpoints import ANNOTATION_PREFIXES
-from gatewright.model.kind import declare
+from gatewright.model.formats.yamltext import YamlError, load_one
+from gatewright.model.messages.endpoints import ANNOTATION_PREFIXES
 from gatewright.model.names import GATEWAY_NAME_LABEL, MANAGED_LABEL, REHEARSAL_LABEL
 from gatewright.model.objects import Json, dig, digest, list_at, text_at
-from gatewright.model.yamltext import YamlError, load_one
+from gatewright.model.registry.kind import declare
 
 
 def conditions_at(path: str) -> tuple[str, ...]:

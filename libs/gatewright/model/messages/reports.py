@@ -2,9 +2,9 @@
 
 from pydantic import BaseModel, field_validator
 
+from gatewright.model.api.rollout import Progress
 from gatewright.model.conditions import Condition, safe_message
 from gatewright.model.objects import Json, Ref, generation_of, uid_of
-from gatewright.model.rollout import Progress
 
 
 class ObjectReport(BaseModel):

@@ -7,8 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
-from gatewright.model.fields import worded
-from gatewright.model.installation import (
+from gatewright.model.api.installation import (
     BATCH_RULE,
     Batch,
     Part,
@@ -18,9 +17,10 @@ from gatewright.model.installation import (
     seconds_in,
     within_a_day,
 )
+from gatewright.model.fields import worded
+from gatewright.model.formats.selectors import Selector, selector_from_object
 from gatewright.model.names import OWN_PREFIX, DnsLabel
 from gatewright.model.objects import Json, annotations_of, dig
-from gatewright.model.selectors import Selector, selector_from_object
 
 REST = "rest"  # the wave of the clusters that no other selects
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from gatewright.model.depth import cut_to_depth, is_too_deep
+from gatewright.model.formats.depth import cut_to_depth, is_too_deep
 from gatewright.model.objects import Json, Ref, annotations_of, dig, digest
 
 if TYPE_CHECKING:  # `--help` lists the groups, and must not wait for pydantic

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from gatewright.model.fleet import FleetSpec, Wave, fleet_spec_of
-from gatewright.model.inheritance import fleet_of
-from gatewright.model.installation import InvalidSpec
+from gatewright.model.api.fleet import FleetSpec, Wave, fleet_spec_of
+from gatewright.model.api.inheritance import fleet_of
+from gatewright.model.api.installation import InvalidSpec
 from gatewright.model.objects import Json, is_deleting, labels_of, name_of, oldest_first
 
 

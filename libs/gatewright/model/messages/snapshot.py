@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gatewright.model.events import Change, Key, KindStatus, Marker, SyncState, checksum_term
-from gatewright.model.kind import Kind
+from gatewright.model.messages.events import Change, Key, KindStatus, Marker, SyncState, checksum_term
 from gatewright.model.objects import Json
+from gatewright.model.registry.kind import Kind
 
 MISSED_HEARTBEATS = 3
 _UNANNOUNCED_EPOCHS = 4

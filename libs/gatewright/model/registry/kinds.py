@@ -2,11 +2,9 @@
 
 from typing import Any
 
-from gatewright.model import health_kinds
-from gatewright.model.admission import ADMISSION_ROLE, IDENTITY_ANNOTATIONS, LOAD_BALANCER_ANNOTATIONS
-from gatewright.model.endpoints import ANNOTATION_PREFIXES
-from gatewright.model.inheritance import effective
-from gatewright.model.kind import Group, Kind, declare
+from gatewright.model.api.admission import ADMISSION_ROLE, IDENTITY_ANNOTATIONS, LOAD_BALANCER_ANNOTATIONS
+from gatewright.model.api.inheritance import effective
+from gatewright.model.messages.endpoints import ANNOTATION_PREFIXES
 from gatewright.model.names import (
     CA_SECRET_NAME,
     INSTANCE_LABEL,
@@ -18,8 +16,10 @@ from gatewright.model.names import (
     ROLLOUT_ANNOTATION,
 )
 from gatewright.model.objects import Json, dig
-from gatewright.model.olm_kinds import OLM_KINDS
-from gatewright.model.route_kinds import ROUTE_KINDS
+from gatewright.model.registry import health_kinds
+from gatewright.model.registry.kind import Group, Kind, declare
+from gatewright.model.registry.olm_kinds import OLM_KINDS
+from gatewright.model.registry.route_kinds import ROUTE_KINDS
 
 _VERSION = "metadata.resourceVersion"
 _LIFECYCLE = (_VERSION, "metadata.generation", "metadata.finalizers")

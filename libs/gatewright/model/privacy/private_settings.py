@@ -8,8 +8,8 @@ from urllib.parse import unquote
 from gatewright.model.fields import from_commas
 from gatewright.model.names import NameSettings
 from gatewright.model.objects import Json
-from gatewright.model.places import leaves
-from gatewright.model.private import credentials_in, hide_credentials, random_words
+from gatewright.model.privacy.places import leaves
+from gatewright.model.privacy.private import credentials_in, hide_credentials, random_words
 from gatewright.model.settings import Settings
 
 # Names of objects, versions and files. Any other setting that takes free text is hidden.

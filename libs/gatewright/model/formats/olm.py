@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from gatewright.model.istio.versions import SortKey, is_exact, sort_key
 from gatewright.model.names import Names
 from gatewright.model.objects import Json, annotations_of, labels_of, name_of, namespace_of, text_at
-from gatewright.model.versions import SortKey, is_exact, sort_key
 
 CLAIM_PREFIX = "operators.coreos.com/"
 MANAGED_LABEL = "olm.managed"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gatewright.model.kind import Kind, declare
+from gatewright.model.registry.kind import Kind, declare
 
 
 def _olm(kind: str, *keep: str, **rest: Any) -> Kind:

@@ -11,10 +11,10 @@ from weakref import WeakValueDictionary
 
 import orjson
 
-from gatewright.model.crd_shape import field_paths, spec_digest
 from gatewright.model.errors import GatewrightError
+from gatewright.model.formats.crd_shape import field_paths, spec_digest
+from gatewright.model.formats.yamltext import YamlError, load_all
 from gatewright.model.objects import Json, Ref, dig
-from gatewright.model.yamltext import YamlError, load_all
 
 SAMPLE_ANNOTATION = "gatewright.dev/sample"
 MAX_RECORD_BYTES = 16 * 2**20  # istiod's record unpacks to less than 1 MiB

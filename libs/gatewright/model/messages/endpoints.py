@@ -9,8 +9,8 @@ import orjson
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from gatewright.model.fields import CamelModel, from_commas
+from gatewright.model.formats.selectors import parse_selector
 from gatewright.model.names import ROLE_LABEL
-from gatewright.model.selectors import parse_selector
 
 SourceKind = Literal[
     "crossplane-scaleway-record",

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from gatewright.model.names import Names
 from gatewright.model.objects import Json, Ref
-from gatewright.model.rights import Right, hosted_rights
+from gatewright.model.registry.rights import Right, hosted_rights
 
 _RBAC = "rbac.authorization.k8s.io"
 HOSTED_ACCOUNT = Ref("v1", "ServiceAccount", "kube-system", "gatewright-hosted")

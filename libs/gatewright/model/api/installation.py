@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
-from gatewright.model.depth import MAX_DEPTH, is_too_deep
+from gatewright.model.api.inheritance import effective
 from gatewright.model.errors import GatewrightError
 from gatewright.model.fields import worded
+from gatewright.model.formats.depth import MAX_DEPTH, is_too_deep
 from gatewright.model.gates import first_wins
-from gatewright.model.inheritance import effective
 from gatewright.model.names import DnsLabel, DnsName, QualifiedName
 from gatewright.model.objects import Json, dig, name_of
 

@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel
 
-from gatewright.model.fleet import BUDGET_RULE, REST_RULE, FleetSpec, FleetStatus
-from gatewright.model.installation import (
+from gatewright.model.api.fleet import BUDGET_RULE, REST_RULE, FleetSpec, FleetStatus
+from gatewright.model.api.installation import (
     ADOPTED_FORMS,
     BATCH_RULE,
     REPLICAS_FORMS,
@@ -13,9 +13,9 @@ from gatewright.model.installation import (
     InstallationStatus,
     duration_rule,
 )
-from gatewright.model.kind import Kind
-from gatewright.model.kinds import FLEET, INSTALLATION
 from gatewright.model.objects import Json
+from gatewright.model.registry.kind import Kind
+from gatewright.model.registry.kinds import FLEET, INSTALLATION
 
 _REPLICAS_RULE = {
     "rule": "type(self) == string ? self == 'Auto' : (self >= 1 && self <= 100)",

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from gatewright.model.kind import Kind
-from gatewright.model.kinds import ANY_ISTIOD, DEFAULT_TAG_SERVICE, DEFAULT_TAG_WEBHOOK, ISTIO_VALIDATOR
+from gatewright.model.formats.selectors import selector_from_object
 from gatewright.model.names import MANAGED_LABEL, REVISION_LABEL, Names
 from gatewright.model.objects import Json, dig, labels_of, list_at, name_of, namespace_of, place_of
-from gatewright.model.selectors import selector_from_object
+from gatewright.model.registry.kind import Kind
+from gatewright.model.registry.kinds import ANY_ISTIOD, DEFAULT_TAG_SERVICE, DEFAULT_TAG_WEBHOOK, ISTIO_VALIDATOR
 
 KINDS = (ANY_ISTIOD, DEFAULT_TAG_SERVICE, DEFAULT_TAG_WEBHOOK, ISTIO_VALIDATOR)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from typing import Any
 
-from gatewright.model.private import Private, hide_credentials
+from gatewright.model.privacy.private import Private, hide_credentials
 
 MASK = "***"
 

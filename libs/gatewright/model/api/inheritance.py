@@ -7,7 +7,7 @@ value, and one that they remove falls back to the template in the same write.
 from collections.abc import Iterator
 from itertools import islice
 
-from gatewright.model.depth import is_too_deep
+from gatewright.model.formats.depth import is_too_deep
 from gatewright.model.objects import Json, dig, merge, text_at
 
 OWN = "Installation"

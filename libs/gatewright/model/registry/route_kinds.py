@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from gatewright.model.endpoints import ANNOTATION_PREFIXES
-from gatewright.model.health_kinds import conditions_at
-from gatewright.model.kind import Kind, declare
+from gatewright.model.messages.endpoints import ANNOTATION_PREFIXES
+from gatewright.model.registry.health_kinds import conditions_at
+from gatewright.model.registry.kind import Kind, declare
 
 GATEWAY_API = "gateway.networking.k8s.io"
 

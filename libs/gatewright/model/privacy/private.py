@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from gatewright.model.places import is_safe_in_values, leaves, place_at
+from gatewright.model.privacy.places import is_safe_in_values, leaves, place_at
 
 _ESCAPE = r"\\++(?:ud[89ab][0-9a-f]{2}\\++u[0-9a-f]{4}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|x[0-9a-fA-F]{2}|[0abefnrtvLNP])"
 _TOKEN = re.compile(rf"{_ESCAPE}|\\++|([^\W_]+)")

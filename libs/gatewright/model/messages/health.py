@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field, field_validator
 
 from gatewright.model.conditions import Condition
 from gatewright.model.fields import CamelModel
-from gatewright.model.redact import redact
+from gatewright.model.privacy.redact import redact
 
 # The worst comes first.
 State = Literal["Down", "Degraded", "Unknown", "Starting", "Ready"]

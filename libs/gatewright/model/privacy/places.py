@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from gatewright.model.pointers import Path
+from gatewright.model.formats.pointers import Path
 
 # The kinds on which Helm values can put labels.
 LABELLED_KINDS = frozenset(

@@ -1,0 +1,1 @@
+"""Gatewright's own objects and marks, as a cluster stores them."""

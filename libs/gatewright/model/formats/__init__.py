@@ -1,0 +1,1 @@
+"""Formats and conventions of Kubernetes, the Gateway API and OLM."""

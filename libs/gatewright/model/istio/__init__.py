@@ -1,0 +1,1 @@
+"""Istio's versions, its Helm release, and the istiods of others."""

@@ -1,0 +1,1 @@
+"""What must never show in a message, a log or a bundle."""

@@ -1,0 +1,1 @@
+"""Every watched kind, and the rights that follow from them."""
