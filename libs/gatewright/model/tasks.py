@@ -3,7 +3,7 @@
 import asyncio
 import random
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -60,6 +60,24 @@ async def for_each(items: Sequence[T], act: Callable[[T], Awaitable[object]]) ->
         await work()
     if failures:
         raise failures[0]
+
+
+async def read_ahead(items: AsyncIterator[T]) -> AsyncGenerator[T, None]:
+    """Asks for each next item while the caller works on the last one. No item may be None."""
+
+    async def fetch() -> T | None:
+        return await anext(items, None)
+
+    coming = asyncio.create_task(fetch())
+    try:
+        while (item := await coming) is not None:
+            coming = asyncio.create_task(fetch())
+            await asyncio.sleep(0)  # lets the request go out, since the caller may not pause
+            yield item
+    finally:
+        await stop([coming])
+        if not coming.cancelled():
+            coming.exception()  # the caller has left, so a failure is of no interest
 
 
 async def stop(tasks: Iterable[asyncio.Task[Any]]) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import Collection
+from contextlib import aclosing
 from typing import NoReturn
 
 from gatewright.kube.client import Kube
@@ -13,7 +14,7 @@ from gatewright.model.objects import Json, Ref, last_writer, object_key, resourc
 from gatewright.model.privacy.redact import redact
 from gatewright.model.registry.kind import Kind
 from gatewright.model.settings import Settings
-from gatewright.model.tasks import Backoff, first_of, wait_up_to
+from gatewright.model.tasks import Backoff, first_of, read_ahead, wait_up_to
 from gatewright.runtime.metrics import WATCH_EVENTS
 from gatewright.runtime.tracing import span
 from gatewright.watcher.feed import Feed, Ledger
@@ -94,22 +95,24 @@ class Watch:
         if not self._draft and (self._doubted.is_set() or progress.state == "absent" or not progress.ledger.epoch):
             self._draft = Ledger()
         ledger, found, refusal = self._draft or progress.ledger, set[Key](), None
-        async for page, resource_version in self._kube.pages(  # noqa: B007
+        pages = self._kube.pages(
             of,
             labels=kind.label_selector,
             fields=kind.field_selector,
             metadata_only=kind.metadata_only,
             page_size=self._settings.page_size,
-        ):
-            progress.last_contact = time.time()
-            for obj in page:
-                key, kept = object_key(obj), kind.normalize(obj, of.api_version)
-                found.add(key)
-                try:
-                    if not ledger.has(key, kept):
-                        await self._feed.publish(kind, ledger, key, kept, "listed", last_writer(obj))
-                except OverBudget as error:
-                    refusal = error  # the list goes on, since its deletions may make the room
+        )
+        async with aclosing(read_ahead(pages)) as ahead:
+            async for page, resource_version in ahead:  # noqa: B007
+                progress.last_contact = time.time()
+                for obj in page:
+                    key, kept = object_key(obj), kind.normalize(obj, of.api_version)
+                    found.add(key)
+                    try:
+                        if not ledger.has(key, kept):
+                            await self._feed.publish(kind, ledger, key, kept, "listed", last_writer(obj))
+                    except OverBudget as error:
+                        refusal = error  # the list goes on, since its deletions may make the room
         await self._delete_others(ledger, found)
         if refusal:
             raise refusal
