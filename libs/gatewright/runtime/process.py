@@ -87,6 +87,8 @@ async def _run(settings: Settings, factories: Sequence[Callable[[Settings], Serv
     # What start-up made lives for good, and need not be walked by every later collection.
     gc.collect()
     gc.freeze()
+    # At the default of 700, reopening a fleet's watches leads to full collections, each of which stalls every cluster.
+    gc.set_threshold(10_000)
 
     done, _ = await asyncio.wait([signalled, http, *tasks.values()], return_when=asyncio.FIRST_COMPLETED)
     for task in done - {signalled}:
