@@ -8,8 +8,9 @@ import base64
 import contextlib
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from benchmarks.stage import Stage
 from benchmarks.turn import Bench, Turn
 from benchmarks.watch import BenchmarkError
 from gatewright.sandbox.actors import mark_available
+from gatewright.sandbox.api import Object
 from gatewright.sandbox.processes import Process, free_port, wait_until_up
 from tests.rig import ISTIOD, TIMEOUT, find_condition, wait_for
 
@@ -45,6 +47,8 @@ class _Cost(NamedTuple):
 
 def fleet(bench: Bench, contender: Contender) -> None:
     """Three API servers: Gatewright's own, the measured cluster's, and one that all the other clusters share."""
+    # An alias that said it was still waiting would write that on the shared class, and all the others would undo it.
+    contender = replace(contender, settings=(("patience_seconds", "600"), *contender.settings))
     with contextlib.ExitStack() as stack:
         with ThreadPoolExecutor() as pool:
             home, shared = map(stack.enter_context, pool.map(Stage, (bench.folder / "home", bench.folder / "shared")))
@@ -102,14 +106,16 @@ def _install_shared(turn: Turn, home: Stage, shared: Stage, kubeconfig: Path) ->
     _host(home, "other-1", kubeconfig)
     shared.wait_condition("ControllerInstalled")
     mark_available(shared, shared.wait_exists(*ISTIOD))
-    _wait_served(turn, home, 2)
+    _wait_served(turn, home, ["measured", "other-1"])
 
 
 def _join(turn: Turn, home: Stage, others: Sequence[Path]) -> None:
-    for number, kubeconfig in enumerate(others[1:], 2):
-        _host(home, f"other-{number}", kubeconfig)
-        if (number - 1) % _JOIN_AT_ONCE == 0 or number == len(others):
-            _wait_served(turn, home, number + 1)
+    joining = [(f"other-{number}", kubeconfig) for number, kubeconfig in enumerate(others[1:], 2)]
+    for first in range(0, len(joining), _JOIN_AT_ONCE):
+        batch = dict(joining[first : first + _JOIN_AT_ONCE])
+        for name, kubeconfig in batch.items():
+            _host(home, name, kubeconfig)
+        _wait_served(turn, home, batch)
 
 
 def _idle(turn: Turn) -> _Cost:
@@ -140,28 +146,26 @@ def _repairs(turn: Turn, metric: str, runs: int) -> None:
 
 
 def _check_steady(turn: Turn, home: Stage, shared: Stage, count: int) -> None:
-    _wait_served(turn, home, count)
+    _wait_served(turn, home, ["measured", *(f"other-{number}" for number in range(1, count))])
     if (revisions := shared.helm_revisions()) != [(1, "deployed")]:
         raise BenchmarkError(f"the aliases did not leave their one release alone: {revisions}")
 
 
-def _wait_served(turn: Turn, home: Stage, count: int) -> None:
+def _wait_served(turn: Turn, home: Stage, names: Iterable[str]) -> None:
     """A cluster that is refused or not yet watched costs little, so it must not count."""
 
-    def unserved() -> list[str]:
+    def ready(name: str) -> Object:
         turn.running.check_alive()
-        ready = {one["metadata"]["name"]: find_condition(one, "Ready") for one in home.list(*_INSTALLATION)}
-        if len(ready) != count:
-            raise BenchmarkError(f"there are {len(ready)} Installations, not {count}")
-        return [f"{name}: {one}" for name, one in ready.items() if one.get("status") != "True"]
+        return find_condition(home.get(*_INSTALLATION, None, name), "Ready")
 
-    wait_for(
-        lambda: not unserved(),
-        "every cluster to be served",
-        timeout=2 * TIMEOUT,
-        explain=lambda: unserved()[:3],
-        interval=0.5,
-    )
+    for name in names:
+        wait_for(
+            lambda name=name: ready(name).get("status") == "True",
+            f"cluster {name} to be served",
+            timeout=2 * TIMEOUT,
+            explain=partial(ready, name),
+            interval=0.2,
+        )
 
 
 def _host(home: Stage, name: str, kubeconfig: Path) -> None:
