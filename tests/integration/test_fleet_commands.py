@@ -190,6 +190,7 @@ def test_a_rollout_is_paused_approved_aborted_and_tried_again(world):
     rollout("pause")
     world.ask(version="v1.30.3")
     world.until("Paused")
+    assert "Paused" in rollout("status", "--watch").stdout
     assert "no wave of Fleet shops waits" in rollout("approve", status=1).stderr
     assert image_tag(world.dev) == "1.30.1"
     rollout("resume")

@@ -91,5 +91,6 @@ def test_abort_goes_back_with_the_installer_and_without_it_and_leave_releases_to
         assert "an admin aborted it" in scene.outcome("UpgradeHeld")
         assert "again" in scene.rollout("restart")
     pause_in_mid_rollout()
+    assert "(paused)" in scene.rollout("status", "--watch")
     scene.process.kill()
     assert "was not finished" in mesh.run("leave").stdout and rollouts.left_behind(cluster) == []

@@ -64,7 +64,8 @@ def status(
                     else:
                         print_data({"cluster": site.name, "rollout": data}, output)
                     shown = data
-                if not (follows and rollout and rollout.is_active) or rollout.phase in ("AwaitingApproval", "Halted"):
+                waits = rollout and (rollout.paused or rollout.phase in ("AwaitingApproval", "Halted"))
+                if waits or not (follows and rollout and rollout.is_active):
                     return bool(rollout and rollout.failure)
                 await asyncio.sleep(0.5)
 
@@ -89,7 +90,7 @@ async def _show_fleet(name: str, context: str | None, kubeconfig: str | None, ou
                 else:
                     print_data(view.model_dump(mode="json"), output)
                 shown = view
-            if not follows or view.state != "Progressing" or view.reason == "AwaitingApproval":
+            if not follows or view.state != "Progressing" or view.reason in ("AwaitingApproval", "Paused"):
                 return view.state == "Failed" or view.reason == "GoingBack"
             await asyncio.sleep(fleet_rollouts.POLL_SECONDS)
 
