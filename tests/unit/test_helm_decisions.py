@@ -6,7 +6,7 @@ import pytest
 
 from gatewright.installer.api import ChartSummary, Releases, Versions
 from gatewright.installer.control_plane.controller import with_failures
-from gatewright.installer.control_plane.helm.labels import MADE_FOR_LABEL
+from gatewright.installer.control_plane.helm.labels import MADE_FOR_LABEL, is_fips
 from gatewright.installer.control_plane.helm.record import Hold, Record, read_record, record_secret
 from gatewright.installer.control_plane.helm.repair import IntactObjects, as_deployed
 from gatewright.installer.outcome import Problem
@@ -280,6 +280,14 @@ def test_only_red_hats_line_goes_from_1_28_to_1_30_in_one_step():
 def test_a_failover_to_another_kind_of_node_changes_no_value(installed_on_fips):
     case = Case().given(host_is_fips=installed_on_fips).deploy()
     assert case.given(host_is_fips=not installed_on_fips).plan().actions == []
+
+
+@pytest.mark.parametrize("env", [{"COMPLIANCE_POLICY": "pqc"}, [{"name": "COMPLIANCE_POLICY", "value": "pqc"}]])
+def test_an_admins_own_compliance_policy_is_not_taken_for_fips_mode(env):
+    case = running(spec={"values": {"pilot": {"env": env}}})
+    unlabelled = replace(case.releases.deployed, labels={})
+    case.releases = replace(case.releases, last=unlabelled, deployed=unlabelled)
+    assert not is_fips(case.inputs().desired(case.world.settings), case.inputs())
 
 
 def test_a_tls_profile_that_cannot_be_honoured_is_named_and_changes_nothing():

@@ -1,6 +1,7 @@
 """Our labels on Helm's records. Helm copies them to the next revision, whoever makes it."""
 
 from gatewright.installer.control_plane.inputs import Inputs
+from gatewright.installer.control_plane.values.mistyped import as_meant
 from gatewright.installer.desired import Desired
 from gatewright.model.istio.release import Release
 from gatewright.model.names import OWN_PREFIX
@@ -43,4 +44,4 @@ def is_fips(desired: Desired, observed: Inputs) -> bool:
         return observed.host_is_fips
     if is_ours(running):
         return running.labels.get(_FIPS_LABEL) == "true"
-    return bool(dig(running.values, *_POLICY)) and not dig(desired.spec.values, *_POLICY)
+    return bool(dig(running.values, *_POLICY)) and not dig(as_meant(desired.spec.values), *_POLICY)
