@@ -7,8 +7,6 @@ from contextlib import ExitStack
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlencode
 
 import orjson
 
@@ -21,7 +19,6 @@ from gatewright.kube.client import Kube
 from gatewright.kube.kubeconfig import local_access
 from gatewright.model.registry.route_kinds import HTTP_ROUTE
 from gatewright.model.settings import Settings
-from gatewright.sandbox.loopback import fetch
 from tests.rig import CRD, ref, wait_for
 from tests.unit import endpoint_objects as make
 
@@ -71,9 +68,9 @@ def _time_start(turn: Turn) -> None:
     mark, began, cpu = stage.audit.mark(), time.time(), _server_seconds(stage)
     turn.running.start()
     # A query that matches no name costs little, so the polling does not slow down what it measures.
-    wait_for(lambda: _page(turn, name="nothing")["condition"]["status"] == "True", interval=0.05)
+    wait_for(lambda: turn.host_names(name="nothing")["condition"]["status"] == "True", interval=0.05)
     ended, spent = time.time(), usage.cpu_seconds(turn.running.pids) + _server_seconds(stage) - cpu
-    if (total := _page(turn, limit=1)["total"]) != ROUTES:
+    if (total := turn.host_names(limit=1)["total"]) != ROUTES:
         raise BenchmarkError(f"the inventory said that it was complete with {total} of {ROUTES} names")
     turn.record("inventory.full_ms", (ended - _first_listing(stage, mark)) * 1000)
     turn.record("inventory.start_ms", (ended - began) * 1000)
@@ -90,21 +87,13 @@ def _first_listing(stage: Stage, mark: int) -> float:
     raise BenchmarkError("the audit log has no request for the routes")
 
 
-def _page(turn: Turn, **query: object) -> Any:
-    """Raises `ConnectionError` until the inventory answers, which `wait_for` takes as a reason to wait."""
-    status, body = fetch(turn.running.console.port, f"/api/v1/clusters/kubernetes/endpoints?{urlencode(query)}")
-    if status != 200:
-        raise ConnectionError(f"the console answered {status} for the host names: {body[:300]!r}")
-    return orjson.loads(body)
-
-
 def _server_seconds(stage: Stage) -> float:
     return usage.cpu_seconds([stage.api_server.pid])
 
 
 def _time_changes(turn: Turn) -> None:
     def shown(name: str) -> list[str]:
-        return [target for item in _page(turn, name=name)["items"] for target in item["targets"]]
+        return [target for item in turn.host_names(name=name)["items"] for target in item["targets"]]
 
     for run in range(RUNS):
         name, address = f"changed-{run}.example.com", f"192.0.2.{100 + run}"
@@ -120,10 +109,10 @@ def _time_changes(turn: Turn) -> None:
 
 def _time_reading(turn: Turn) -> None:
     began = time.perf_counter()
-    page = _page(turn, limit=5000)
+    page = turn.host_names(limit=5000)
     count = len(page["items"])
     while page.get("continue"):
-        page = _page(turn, limit=5000, **{"continue": page["continue"]})
+        page = turn.host_names(limit=5000, **{"continue": page["continue"]})
         count += len(page["items"])
     turn.record("inventory.read_ms", (time.perf_counter() - began) * 1000)
     if count != ROUTES:

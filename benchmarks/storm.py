@@ -2,15 +2,9 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
-from urllib.parse import urlencode
-
-import orjson
 
 from benchmarks.helm_mode import in_parallel, time_deletion
 from benchmarks.turn import Turn
-from benchmarks.watch import BenchmarkError
-from gatewright.sandbox.loopback import fetch
 from tests.rig import ISTIOD, TIMEOUT
 
 CHANGES = 5000
@@ -44,7 +38,7 @@ def storm(turn: Turn) -> None:
             if not changing.done():
                 repairs.append(time_deletion(turn))
         changing.result()
-    while _page(turn, limit=1)["total"] < CHANGES and time.perf_counter() - made[-1] < TIMEOUT:
+    while turn.host_names(limit=1)["total"] < CHANGES and time.perf_counter() - made[-1] < TIMEOUT:
         time.sleep(0.02)
     turn.record("storm.backlog_ms", (time.perf_counter() - made[-1]) * 1000)
     turn.record("storm.per_second", CHANGES / (made[-1] - began))
@@ -60,16 +54,9 @@ def _host(number: int) -> str:
 
 def _host_names(turn: Turn) -> set[str]:
     names: set[str] = set()
-    page = _page(turn)
+    page = turn.host_names()
     while True:
         names.update(item["dnsName"] for item in page["items"])
         if not page.get("continue"):
             return names
-        page = _page(turn, **{"continue": page["continue"]})
-
-
-def _page(turn: Turn, **query: object) -> Any:
-    status, body = fetch(turn.running.console.port, f"/api/v1/clusters/kubernetes/endpoints?{urlencode(query)}")
-    if status != 200:
-        raise BenchmarkError(f"the console answered {status} for the host names: {body[:300]!r}")
-    return orjson.loads(body)
+        page = turn.host_names(**{"continue": page["continue"]})

@@ -6,6 +6,10 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import orjson
 
 from benchmarks import usage
 from benchmarks.contenders import Contender, Running
@@ -14,6 +18,7 @@ from benchmarks.stage import Stage
 from benchmarks.watch import BenchmarkError
 from gatewright.model.errors import GatewrightError
 from gatewright.sandbox.actors import mark_available
+from gatewright.sandbox.loopback import fetch
 from tests.rig import ISTIOD, TIMEOUT, ApiError, Call, Cluster, wait_for
 from tests.rig.release import VALIDATOR
 
@@ -36,6 +41,13 @@ class Turn:
         """PSS flatters a Python program, which shares its libraries with the benchmark, so RSS goes with it."""
         self.record(f"{scenario}.pss", usage.memory_mib(self.running.pids))
         self.record(f"{scenario}.rss", usage.memory_mib(self.running.pids, "Rss"))
+
+    def host_names(self, **query: object) -> Any:
+        """A page of the inventory. Raises `ConnectionError` until there is one, which makes `wait_for` wait."""
+        status, body = fetch(self.running.console.port, f"/api/v1/clusters/kubernetes/endpoints?{urlencode(query)}")
+        if status != 200:
+            raise ConnectionError(f"the console answered {status} for the host names: {body[:300]!r}")
+        return orjson.loads(body)
 
     def start(self, on: Cluster | None = None) -> None:
         """Start the contender, and wait until it watches classes and has come to rest."""
