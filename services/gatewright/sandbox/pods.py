@@ -100,7 +100,7 @@ class PlayedPods:
 
     def _mesh(self, istiod: Object | None) -> Object:
         """The mesh configuration of an istiod pod. A mounted file takes precedence over the revision's ConfigMap."""
-        name = f"istio-{self._names.revision}"
+        name = f"istio{self._names.suffix}"
         for mount in list_at(istiod, "spec", "containers")[0].get("volumeMounts", []) if istiod else ():
             if mount["mountPath"] == "/etc/istio/config":
                 [name] = [
