@@ -24,7 +24,8 @@ from benchmarks.turn import Bench, Turn
 from benchmarks.watch import BenchmarkError
 from gatewright.sandbox.actors import mark_available
 from gatewright.sandbox.api import Object
-from gatewright.sandbox.processes import Process, free_port, wait_until_up
+from gatewright.sandbox.ports import free_port
+from gatewright.sandbox.processes import Process, wait_until_up
 from tests.rig import ISTIOD, TIMEOUT, find_condition, wait_for
 
 _REST_SECONDS = 90  # a new cluster's schema and release are looked at more often at first

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from gatewright.model.objects import Ref
-from gatewright.sandbox.processes import free_port
+from gatewright.sandbox.ports import free_port
 from tests.deployment.chart import NAMESPACE, render
 from tests.rig import CONTROLLER_NAME, FINALIZER, class_ref
 

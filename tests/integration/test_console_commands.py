@@ -6,7 +6,8 @@ import json
 import pytest
 import yaml
 
-from gatewright.sandbox.processes import Process, free_port
+from gatewright.sandbox.ports import free_port
+from gatewright.sandbox.processes import Process
 from gatewright.sandbox.services import gatewright_command
 from tests.rig import wait_for
 from tests.rig.console import (

@@ -12,7 +12,7 @@ import h2.events
 import pytest
 from hyperframe.frame import GoAwayFrame
 
-from gatewright.sandbox.processes import free_port
+from gatewright.sandbox.ports import free_port
 from tests.load import Backend, Load, Stream, Target
 from tests.rig import wait_for
 

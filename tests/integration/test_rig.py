@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from gatewright.sandbox.processes import free_port
+from gatewright.sandbox.ports import free_port
 from tests.rig import CRD, GATEWAY_API, ApiError, Cluster, class_ref, wait_for
 
 

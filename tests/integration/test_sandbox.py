@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from gatewright.sandbox.loopback import fetch
-from gatewright.sandbox.processes import Process, free_port
+from gatewright.sandbox.ports import free_port
+from gatewright.sandbox.processes import Process
 from gatewright.sandbox.services import SERVICES, clean_environment, gatewright_command
 from tests.rig import TIMEOUT, wait_for
 

@@ -7,7 +7,7 @@ import orjson
 import pytest
 
 from gatewright.model.registry.kinds import BY_KEY
-from gatewright.sandbox.processes import free_port
+from gatewright.sandbox.ports import free_port
 from tests.rig import GATEWAY_API, OPERAND_NAMESPACE, RELEASE, class_ref, stays, wait_for
 from tests.rig.proxy import ApiProxy, Proxy
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import grpc
 import orjson
 
-from gatewright.sandbox.processes import free_port
+from gatewright.sandbox.ports import free_port
 from tests.rig.olm import OLM, PACKAGE
 
 _API = {"group": "mesh.example.com", "version": "v1", "kind": "Mesh"}

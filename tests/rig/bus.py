@@ -11,7 +11,7 @@ import orjson
 
 from gatewright.sandbox.loopback import fetch
 from gatewright.sandbox.nats_server import NatsServer
-from gatewright.sandbox.processes import free_port
+from gatewright.sandbox.ports import free_port
 from tests.rig.launcher import launcher
 from tests.rig.waiting import wait_for
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import orjson
 import pytest
 
-from gatewright.sandbox.processes import free_port
+from gatewright.sandbox.ports import free_port
 from gatewright.sandbox.services import clean_environment
 from tests.rig.waiting import TIMEOUT
 

@@ -10,7 +10,7 @@ from http import HTTPStatus
 
 import orjson
 
-from gatewright.sandbox.processes import free_port
+from gatewright.sandbox.ports import free_port
 
 
 class Proxy:

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import signal
+import subprocess
 import sys
 
 import pytest
@@ -10,7 +11,8 @@ import pytest
 from gatewright.model.settings import Settings
 from gatewright.sandbox import tools
 from gatewright.sandbox.chart_choice import choose_chart
-from gatewright.sandbox.processes import Process, StartError, free_port, wait_until_up
+from gatewright.sandbox.ports import free_port
+from gatewright.sandbox.processes import Process, StartError, wait_until_up
 from gatewright.sandbox.sample import write_sample_store
 from gatewright.sandbox.screen import Screen
 from gatewright.sandbox.stack import Stack
@@ -50,6 +52,13 @@ def test_a_server_that_exits_while_starting_is_reported_with_its_last_words(tmp_
     server = Process(["/bin/sh", "-c", "echo no such flag; exit 2"], tmp_path / "log")
     with pytest.raises(StartError, match=r"(?s)etcd exited while starting.*no such flag"):
         wait_until_up("etcd", server, lambda: False)
+
+
+def test_two_processes_are_never_handed_the_same_port():
+    ours = {free_port() for _ in range(500)}
+    draw = "from gatewright.sandbox.ports import free_port; print(*(free_port() for _ in range(500)))"
+    theirs = set(map(int, subprocess.check_output([sys.executable, "-c", draw]).split()))
+    assert (len(ours), len(theirs), ours & theirs) == (500, 500, set())
 
 
 def test_a_server_can_be_killed_wherever_ctrl_c_interrupted_a_look_at_it(tmp_path):

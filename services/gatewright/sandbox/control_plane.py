@@ -10,7 +10,8 @@ import orjson
 from gatewright.sandbox import tools
 from gatewright.sandbox.api import Api, ApiError
 from gatewright.sandbox.loopback import answers
-from gatewright.sandbox.processes import Launcher, Server, free_port, wait_until_up
+from gatewright.sandbox.ports import free_port
+from gatewright.sandbox.processes import Launcher, Server, wait_until_up
 
 ADMIN = "admin"
 _CONTROLLER_MANAGER = "controller-manager"

@@ -10,7 +10,7 @@ from pathlib import Path
 from aiohttp import web
 
 from gatewright.sandbox.api import Api
-from gatewright.sandbox.processes import free_port
+from gatewright.sandbox.ports import free_port
 
 NODE = "stand-in"
 

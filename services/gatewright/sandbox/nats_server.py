@@ -5,7 +5,8 @@ from pathlib import Path
 
 from gatewright.sandbox import tools
 from gatewright.sandbox.loopback import answers
-from gatewright.sandbox.processes import Launcher, Server, free_port, wait_until_up
+from gatewright.sandbox.ports import free_port
+from gatewright.sandbox.processes import Launcher, Server, wait_until_up
 
 
 class NatsServer:

@@ -3,9 +3,7 @@
 import contextlib
 import math
 import os
-import random
 import signal
-import socket
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -15,10 +13,6 @@ from typing import Protocol
 from gatewright.model.errors import GatewrightError
 
 START_SECONDS = 180.0
-
-# Below the kernel's range for outgoing connections, which could take a port between our choice and the server's bind.
-_PORTS = range(15000, 32000)
-_ports_given: set[int] = set()
 
 
 class StartError(GatewrightError):
@@ -120,18 +114,6 @@ def _reap(child: "subprocess.Popen[bytes]", options: int) -> int | None:
         if pid and child.returncode is None:
             child.returncode = os.waitstatus_to_exitcode(status)
     return child.returncode
-
-
-def free_port() -> int:
-    """A loopback port that nothing listens on, and that this process has not handed out before."""
-    while True:
-        port = random.SystemRandom().choice(_PORTS)
-        if port in _ports_given:
-            continue
-        with socket.socket() as probe, contextlib.suppress(OSError):
-            probe.bind(("127.0.0.1", port))
-            _ports_given.add(port)
-            return port
 
 
 def wait_until_up(name: str, server: Server, ready: Callable[[], object], timeout: float = START_SECONDS) -> None:

@@ -14,7 +14,7 @@ from gatewright.model.settings import Settings, split_address
 from gatewright.sandbox.api import ApiError
 from gatewright.sandbox.kubelet import kubelet
 from gatewright.sandbox.node import PlayedNode
-from gatewright.sandbox.processes import free_port
+from gatewright.sandbox.ports import free_port
 from gatewright.sandbox.screen import Screen
 from gatewright.sandbox.stack import NODE_USER, Stack
 from gatewright.sandbox.tour import Tour

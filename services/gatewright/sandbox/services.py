@@ -9,7 +9,8 @@ from pathlib import Path
 from gatewright.model.registry.rights import RIGHTS
 from gatewright.sandbox import tools
 from gatewright.sandbox.loopback import answers
-from gatewright.sandbox.processes import Process, free_port, wait_until_up
+from gatewright.sandbox.ports import free_port
+from gatewright.sandbox.processes import Process, wait_until_up
 
 # What follows `gatewright serve` for each process, by the name it goes by.
 SERVICES: dict[str, tuple[str, ...]] = {
