@@ -14,6 +14,7 @@ from tests.rig import CRD, GATEWAY_API, ISTIOD, REVISION, Ref, stays, wait_for
 from tests.rig.console import MARKUP, request
 from tests.rig.gateways import APPS, LOCAL, configure, failing_pod, installation, judge_route, serve_gateway
 from tests.rig.objects import DEFAULT_CLASS
+from tests.rig.proxy import ApiProxy
 from tests.rig.release import install, settle
 
 HOST = "shop.example.com"
@@ -156,6 +157,14 @@ def test_a_malformed_host_an_unknown_cluster_and_a_missing_right_each_give_one_l
     ]:
         done = mesh.run(*arguments, **options)
         assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1) and words in done.stderr, done
+
+
+def test_a_write_whose_event_comes_before_its_answer_is_not_its_own_cause(cluster, mesh):
+    with ApiProxy(cluster) as proxy:
+        proxy.late["POST .*/customresourcedefinitions"] = 1
+        process = install(cluster, mesh, env={"KUBECONFIG": proxy.kubeconfig("all")})
+        told = [message for reason, message in history(process) if reason == "CRDCreated"]
+    assert told and all(message.startswith("created ") for message in told), told
 
 
 @pytest.mark.slow

@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from gatewright.installer.ensure import OUR_MANAGERS
 from gatewright.installer.steps import ObjectStep, Step
 from gatewright.model.messages.snapshot import Delta
 from gatewright.model.names import CLAIM_ANNOTATION, Names
-from gatewright.model.objects import Json, Ref, annotations_of
+from gatewright.model.objects import Json, annotations_of
 from gatewright.model.registry.kinds import BY_KEY, CRD, GATEWAY, GATEWAY_CLASS, INSTALLATION, NAMESPACE
 from gatewright.runtime.mirror import Cause
 
@@ -25,6 +26,14 @@ def is_echo(delta: Delta, names: Names) -> bool:
 
     ours = delta.kind in (GATEWAY_CLASS.key, INSTALLATION.key)
     return bool(ours and delta.old and delta.new and admins_part(delta.old) == admins_part(delta.new))
+
+
+class Origin(NamedTuple):
+    """Why a step runs."""
+
+    cause: Cause
+    on_its_object: bool
+    is_input: bool
 
 
 class Causes:
@@ -68,12 +77,11 @@ class Causes:
         first, last = self._arrivals
         return max(0.0, min(last + _BURST_GAP_SECONDS, first + _LONGEST_BURST_SECONDS) - time.monotonic())
 
-    def of(self, step: Step) -> Cause:
-        return (self.on(step.ref) if isinstance(step, ObjectStep) else None) or self.main
-
-    def on(self, ref: Ref) -> Cause | None:
-        """The change that was heard of on that very object."""
-        return self._by_object.get((ref.kind, ref.namespace, ref.name))
+    def of(self, step: Step) -> Origin:
+        """Ask before the step runs, because the event of its own write can arrive before the answer to it."""
+        own = isinstance(step, ObjectStep) and self._by_object.get((step.ref.kind, step.ref.namespace, step.ref.name))
+        cause = own or self.main
+        return Origin(cause, bool(own), cause is self.input)
 
     def mark(self) -> dict[tuple[str, str, str], Cause]:
         return dict(self._by_object)

@@ -8,7 +8,7 @@ import structlog
 
 from gatewright.bus.bus import Bus
 from gatewright.bus.codec import new_id
-from gatewright.installer.causes import Causes
+from gatewright.installer.causes import Origin
 from gatewright.installer.desired import Desired
 from gatewright.installer.drift import culprit
 from gatewright.installer.ensure import OUR_MANAGERS
@@ -35,8 +35,8 @@ class Journal:
         self._looked_back = False
         self._blocked_by: str | None = None  # not known before the first report
 
-    def done(self, step: Step, desired: Desired, causes: Causes) -> None:
-        cause = causes.of(step)
+    def done(self, step: Step, desired: Desired, origin: Origin) -> None:
+        cause = origin.cause
         entry = HistoryEntry(
             reason=step.reason, message=step.why, warning=step.reason in ("RolledBack", "RolloutFailed")
         )
@@ -51,12 +51,12 @@ class Journal:
             ROLLOUTS.add(1, {"cluster": self._cluster, "outcome": step.reason.removeprefix("Rollout").lower()})
         if step.reason == "Repaired":
             REPAIRS.add(1, {"cluster": self._cluster, "kind": entry.object.kind})
-            if causes.on(entry.object):
+            if origin.on_its_object:
                 entry.milliseconds = round(max(0.0, time.time() - cause.at) * 1000, 1)
                 entry.message += f" in {entry.milliseconds:.0f} ms"
-        if step.reason == CRD_CREATED and causes.on(entry.object):
+        if step.reason == CRD_CREATED and origin.on_its_object:
             entry.message = f"{entry.object} was deleted; put back"
-        if isinstance(step, Deploy) and cause is causes.input and not entry.warning:
+        if isinstance(step, Deploy) and origin.is_input and not entry.warning:
             entry.manager = cause.writer
             entry.message = f"{cause.text}{' by ' + cause.writer if cause.writer else ''}; {entry.message}"
         log.info(entry.message or f"wrote {step.key}", reason=step.reason, cause=cause.text)

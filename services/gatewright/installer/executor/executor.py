@@ -126,10 +126,10 @@ class Executor:
 
     async def _run(self, planned: Step, step: Step, desired: Desired, traceparent: str = "") -> None:
         """Attempts are counted against the planned step, which is the one that the next round sees again."""
-        context, cause = self._controller.context, self._causes.of(step)
-        held, news = self.retries.hold_for_fight(planned, cause.writer)
+        context, origin = self._controller.context, self._causes.of(step)
+        held, news = self.retries.hold_for_fight(planned, origin.cause.writer)
         if news:
-            self._shared.journal.failed(news, desired, cause, step)
+            self._shared.journal.failed(news, desired, origin.cause, step)
         if held:
             return
         with span(type(step).__name__.lower(), traceparent, object=step.key):
@@ -146,7 +146,7 @@ class Executor:
             else:
                 self.retries.succeeded(planned, step)
                 self._controller.did(step)
-                self._shared.journal.done(step, desired, self._causes)
+                self._shared.journal.done(step, desired, origin)
 
     def _failed(self, step: Step, desired: Desired, error: GatewrightError) -> None:
         log.debug("a step failed", step=step.key, error=str(error))
