@@ -44,7 +44,8 @@ def test_a_refusal_names_the_loss_everywhere_and_an_approval_lets_it_through(clu
     loss = "a.example.com on Gateway apps/a would lose its listener"
     scene.ask(played_pods.HIDING)
     assert loss in scene.outcome("UpgradeHeld") and loss in scene.rollout("status", "--watch", code=3)
-    assert loss in mesh.run("history", http=f"127.0.0.1:{scene.process.port}").stdout
+    history = mesh.run("history", http=f"127.0.0.1:{scene.process.port}").stdout
+    assert loss in history and "/data/rollout" not in history
     assert len(cluster.helm_revisions()) == 1 and rollouts.left_behind(cluster) == []
 
     assert f"Accepted: {loss}" in scene.rollout("approve")

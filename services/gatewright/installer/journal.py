@@ -44,7 +44,8 @@ class Journal:
             entry.object = step.ref
         else:
             entry.object = Ref.of(step.istio) if isinstance(step, TakeOver) else desired.names.istiod_ref
-        if isinstance(step, Write):
+        # Where a rollout keeps its state says nothing about the change that it rolls out.
+        if isinstance(step, Write) and step.ref != desired.names.rollout_ref:
             entry.fields = list(step.fields[:20])
             entry.manager = culprit(step.live, step.fields, OUR_MANAGERS) if step.live else ""
         if step.reason in ("RolloutDone", "RolloutFailed", "RolloutWithdrawn"):
