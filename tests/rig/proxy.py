@@ -23,7 +23,7 @@ class Proxy:
         self._listen_tls = self._connect_tls = None
         self._connections = {}  # the client's writer -> the server's
         self._silenced = set()
-        self._held = {}  # a writer -> seconds by which its next data is late
+        self._delays = {}  # a writer -> seconds by which its next data is late
         self._silence_new = False
         self._listener = None
         self._loop = asyncio.new_event_loop()
@@ -109,8 +109,8 @@ class Proxy:
 
     async def _copy(self, reader, writer, connection):
         while data := await reader.read(65536):
-            if writer in self._held:
-                await asyncio.sleep(self._held.pop(writer))
+            if writer in self._delays:
+                await asyncio.sleep(self._delays.pop(writer))
             if connection not in self._silenced:
                 writer.write(data)
                 await writer.drain()
@@ -164,7 +164,7 @@ class ApiProxy(Proxy):
                 refusal.given += 1
                 to_client.write(_answer(refusal))
             else:
-                self._held[to_client] = sum(late for pattern, late in self.late.items() if re.search(pattern, line))
+                self._delays[to_client] = sum(late for pattern, late in self.late.items() if re.search(pattern, line))
                 to_server.write(head + body)
 
 
