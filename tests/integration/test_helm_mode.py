@@ -79,6 +79,7 @@ def test_a_class_installs_istiod_on_plain_kubernetes_and_its_deletion_removes_it
     assert cluster.get("v1", "Namespace", None, OPERAND_NAMESPACE)
 
 
+@pytest.mark.slow
 def test_restarts_unrelated_crds_and_status_changes_cause_no_write(cluster, mesh, bus):
     process = install(cluster, mesh)
     before, began = cluster.get(*class_ref()), settle(cluster)
@@ -215,6 +216,7 @@ def installed(module_cluster, module_mesh):
     return module_cluster
 
 
+@pytest.mark.slow
 def test_drift_among_many_classes_is_found_at_a_start(cluster, mesh):
     """So many ConfigMaps are read as one list, which lacks both a deleted one and one that lost its label."""
     names = [f"class-{number}" for number in range(30)]

@@ -71,6 +71,7 @@ def assert_in_order(text, *patterns):
 
 
 @pytest.mark.skipif(not Path("/proc/self").exists(), reason="finds the sandbox's processes in /proc")
+@pytest.mark.slow
 def test_it_installs_hands_over_repairs_and_leaves_nothing_after_ctrl_c(start):
     sandbox = start(GATEWRIGHT_ISTIO_VERSION="v1.29.6")
     sandbox.wait_for_line("Ctrl-C stops everything")
